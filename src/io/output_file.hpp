@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <tributary/io/input_error.hpp>
+
+/// Files out. A file is built beside its path and renamed into place, so that it is never seen half written.
+/// A path that cannot be written is an InputError.
+namespace tributary::io {
+
+/// Finds out now that `path` cannot be written later. Leaves an existing file as it is, and makes no new one.
+void require_writable(const std::string& path);
+
+/// Replaces the contents of `path` atomically. A symbolic link is followed; a device or pipe is written directly.
+void replace_file(const std::string& path, std::string_view contents);
+
+/// A C-order .npy file of float or double that several processes fill. One calls `create`, then any may `write`, then
+/// one calls `publish`; the caller keeps those three phases apart.
+template <class Real>
+class NpyOutput {
+ public:
+  NpyOutput(std::string path, std::vector<std::int64_t> shape);
+
+  void create() const;
+  /// Stores `values` from element `offset` of the flattened array.
+  void write(std::int64_t offset, std::span<const Real> values) const;
+  void publish() const;
+
+ private:
+  std::string path_;
+  std::vector<std::int64_t> shape_;
+};
+
+}  // namespace tributary::io
