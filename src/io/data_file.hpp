@@ -20,6 +20,7 @@ enum class Purpose {
   matrix,      ///< numbers only
   labelled,    ///< one column is the label
   embeddings,  ///< a row may start with its word, as in GloVe and word2vec
+  list,        ///< ids, labels or coefficients: numbers only, and no option applies to the file
 };
 
 struct Source {

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <tributary/io/data_file.hpp>
+
+namespace tributary::io {
+
+/// Which of a file's columns are features, and which is the label. Its memory does not grow with unnamed columns.
+class Columns {
+ public:
+  Columns() = default;
+  /// Applies `source.drop` and `source.label`. `names` is empty without a header. `row_names` omits the first column.
+  Columns(const Source& source, std::int64_t count, std::vector<std::string> names = {}, bool row_names = false);
+
+  std::int64_t features() const { return count_ - std::ssize(omitted_); }
+  /// The label's column in the file, or -1.
+  std::int64_t label() const { return label_; }
+
+  /// The place of a file's column among the features, or -1.
+  std::int64_t feature(std::int64_t column) const {
+    const auto next = std::lower_bound(omitted_.begin(), omitted_.end(), column);
+    return next != omitted_.end() && *next == column ? -1 : column - (next - omitted_.begin());
+  }
+  /// The inverse of `feature`.
+  std::int64_t column(std::int64_t feature) const;
+
+  /// `column 6 ("V6")`.
+  std::string describe(std::int64_t column) const;
+  /// ", or pass --drop V6" where that option applies.
+  std::string drop_hint(std::int64_t column) const;
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  std::int64_t find(const Source& source, const char* option, const std::string& spelling, std::int64_t first,
+                    std::int64_t last) const;
+  void omit(std::int64_t column);
+
+  std::int64_t count_ = 0, label_ = -1;
+  bool can_drop_ = false;
+  std::vector<std::int64_t> omitted_;  // ascending
+  std::vector<std::string> names_, notes_;
+};
+
+}  // namespace tributary::io

@@ -1,0 +1,151 @@
+#include <tributary/io/input_file.hpp>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include <tributary/io/text.hpp>
+
+namespace tributary::io {
+
+// O_NONBLOCK keeps open() from waiting for a pipe's writer. It has no effect on a regular file.
+InputFile::InputFile(std::string path)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) refuse("cannot open {}: {}; check the path", path_, std::strerror(errno));
+  struct stat status = {};
+  const bool regular = ::fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode);
+  size_ = status.st_size;
+  if (regular && size_ > 0) return;
+  ::close(descriptor_);
+  if (regular) refuse("{} is empty; check the step that wrote it", path_);
+  if (S_ISDIR(status.st_mode)) refuse("{} is a directory; name a file in it", path_);
+  refuse("{} is a pipe or a device, which cannot be read twice; save the data to a file", path_);
+}
+
+InputFile::~InputFile() {
+  ::close(descriptor_);
+}
+
+void InputFile::read(std::int64_t offset, std::int64_t count, char* bytes) const {
+  for (std::int64_t done = 0; done < count;) {
+    const auto got = ::pread(descriptor_, bytes + done, count - done, offset + done);
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) refuse("cannot read {}: {}", path_, std::strerror(errno));
+    if (got == 0) refuse("{} shrank while it was being read; run again once it is complete", path_);
+    done += got;
+  }
+}
+
+std::string InputFile::head(std::int64_t count) const {
+  std::string bytes(std::min(count, size_), '\0');
+  read(0, std::ssize(bytes), bytes.data());
+  return bytes;
+}
+
+LineReader::LineReader(const InputFile& file) : file_(file) {
+  const std::string head = file.head(4);
+  // Without a byte-order mark, UTF-16 shows as a zero in every other byte.
+  const auto zeros_from = [&](int i) {
+    return head.size() == 4 && head[i] == 0 && head[i + 2] == 0 && head[1 - i] != 0 && head[3 - i] != 0;
+  };
+  const bool little = head.starts_with("\xFF\xFE"), big = head.starts_with("\xFE\xFF");
+  if (little || zeros_from(1)) encoding_ = Encoding::utf16_little;
+  if (big || zeros_from(0)) encoding_ = Encoding::utf16_big;
+  offset_ = little || big ? 2 : head.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+  if (encoding_ != Encoding::bytes && file.size() % 2 != 0) {
+    refuse("{} is truncated in the middle of a UTF-16 character; copy or save it again", file.path());
+  }
+}
+
+std::string LineReader::where() const {
+  return fmt::format("{}:{}", file_.path(), number_);
+}
+
+bool LineReader::next(std::string_view& line) {
+  for (std::size_t searched = 0;;) {
+    const auto rest = std::string_view(buffer_).substr(start_);
+    const std::size_t length = std::min(rest.find('\n', searched), rest.size());
+    if (length > max_line_bytes) {
+      refuse("{}:{}: the line is longer than the limit of {} MiB; save data this wide as .npy", file_.path(),
+             number_ + 1, max_line_bytes >> 20);
+    }
+    if (length == rest.size() && offset_ < file_.size()) {
+      searched = length;
+      refill();
+      continue;
+    }
+    if (rest.empty()) return false;
+    line = rest.substr(0, length);
+    start_ += std::min(length + 1, rest.size());
+    searched = 0;
+    ++number_;
+    if (!trim(line).empty()) return true;
+  }
+}
+
+void LineReader::refill() {
+  constexpr std::int64_t block_bytes = 1 << 17;  // Stays in cache between the passes over it.
+  buffer_.erase(0, start_);
+  start_ = 0;
+  const std::size_t kept = buffer_.size();
+  const std::int64_t count = std::min(block_bytes, file_.size() - offset_);
+  buffer_.resize(kept + count);
+  file_.read(offset_, count, buffer_.data() + kept);
+  offset_ += count;
+  if (encoding_ != Encoding::bytes) {
+    const std::string bytes = buffer_.substr(kept);
+    buffer_.resize(kept);
+    append_utf16(bytes);
+  }
+  unify_line_ends(kept);
+  if (const auto zero = buffer_.find('\0', kept); zero != std::string::npos) {
+    refuse("{}:{}: a zero byte shows that the file is binary or damaged; save it as .npy, or as UTF-8 or UTF-16 text",
+           file_.path(), number_ + 1 + std::count(buffer_.data(), buffer_.data() + zero, '\n'));
+  }
+}
+
+void LineReader::append_utf16(std::string_view bytes) {
+  const std::size_t high = encoding_ == Encoding::utf16_little ? 1 : 0;
+  for (std::size_t i = 0; i < bytes.size(); i += 2) {
+    std::uint32_t code =
+        static_cast<unsigned char>(bytes[i + high]) << 8 | static_cast<unsigned char>(bytes[i + 1 - high]);
+    if (high_surrogate_ != 0) {
+      if ((code & 0xFC00) == 0xDC00) {
+        code = 0x10000 + ((high_surrogate_ & 0x3FF) << 10 | (code & 0x3FF));
+      } else {
+        buffer_ += "\xEF\xBF\xBD";  // U+FFFD, the replacement character
+      }
+      high_surrogate_ = 0;
+    }
+    if (code < 0x80) {
+      buffer_ += static_cast<char>(code);
+    } else if (code >= 0xD800 && code < 0xDC00) {
+      high_surrogate_ = code;
+    } else {
+      int trailing = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+      buffer_ += static_cast<char>(0xFF80U >> trailing | code >> 6 * trailing);
+      while (trailing-- > 0) buffer_ += static_cast<char>(0x80 | (code >> 6 * trailing & 0x3F));
+    }
+  }
+}
+
+void LineReader::unify_line_ends(std::size_t from) {
+  char* const text = buffer_.data();
+  std::size_t to = from;
+  while (from < buffer_.size()) {
+    if (after_carriage_return_ && text[from] == '\n') ++from;
+    const std::size_t stop = std::min(buffer_.find('\r', from), buffer_.size());
+    if (to != from) std::memmove(text + to, text + from, stop - from);
+    to += stop - from;
+    after_carriage_return_ = stop < buffer_.size();
+    if (after_carriage_return_) text[to++] = '\n';
+    from = stop + 1;
+  }
+  buffer_.resize(to);
+}
+
+}  // namespace tributary::io

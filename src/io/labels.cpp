@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include <tributary/io/reader.hpp>
+#include <tributary/io/text.hpp>
+
+namespace tributary::io {
+namespace {
+
+/// Two classes, and the first label too many.
+constexpr std::size_t most_labels = 3;
+
+/// A census is the `name` and `where` of each label, every one ended by a zero byte, which no text file holds.
+struct Label {
+  std::string name, where;
+};
+
+/// One spelling for each number, so that 1, +1 and 1.0 are the same label. Adding zero turns -0 into 0.
+std::string number_name(double value) {
+  return fmt::format("{}", value + 0.0);
+}
+
+std::vector<Label> parse_census(std::string_view census) {
+  const auto take = [&] {
+    std::string text(census.substr(0, census.find('\0')));
+    census.remove_prefix(std::min(text.size() + 1, census.size()));
+    return text;
+  };
+  std::vector<Label> labels;
+  while (!census.empty()) labels.push_back({take(), take()});
+  return labels;
+}
+
+/// The file's one or two labels, in order of appearance.
+std::vector<Label> merge(const std::vector<LabelCensus>& censuses) {
+  std::vector<Label> classes;
+  for (const auto& census : censuses) {
+    for (const Label& label : parse_census(census)) {
+      if (std::any_of(classes.begin(), classes.end(), [&](const Label& c) { return c.name == label.name; })) continue;
+      if (classes.size() == 2) {
+        refuse("{} is {}, a third label after {} and {}; correct it, or choose a column of two classes with --label",
+               label.where, excerpt(label.name), excerpt(classes[0].name), excerpt(classes[1].name));
+      }
+      classes.push_back(label);
+    }
+  }
+  return classes;
+}
+
+std::string requested_class(const std::vector<Label>& classes, const std::string& positive) {
+  const auto number = parse_number(positive);
+  std::string name = number ? number_name(*number) : positive;
+  for (const bool exact : {true, false}) {
+    for (const Label& label : classes) {
+      if (exact ? label.name == name : lower_case(label.name) == lower_case(name)) return label.name;
+    }
+  }
+  if (classes.size() == 1) return name;
+  refuse("--positive {} is not a label; pass {} or {}", excerpt(positive), excerpt(classes[0].name),
+         excerpt(classes[1].name));
+}
+
+std::string default_class(const std::vector<Label>& classes) {
+  const std::string &a = classes.front().name, &b = classes.back().name;
+  if (classes.size() == 1) {
+    if (a == "0" || a == "1") return "1";
+    refuse("{} is {}, as is every other label; choose another column with --label, or name the class with --positive",
+           classes[0].where, excerpt(a));
+  }
+  const auto x = parse_number(a), y = parse_number(b);
+  if (x && y) return *x > *y ? a : b;
+  if (x || y) {
+    refuse("{} is {}, but the other label is {}; correct one, or say which is positive with --positive",
+           classes[1].where, excerpt(b), excerpt(a));
+  }
+  return std::pair(lower_case(a), a) > std::pair(lower_case(b), b) ? a : b;
+}
+
+}  // namespace
+
+void LabelCoder::add(const Cell& cell, double value) {
+  if (!std::isfinite(value)) {
+    refuse("{} is \"{}\", a label that is not finite; correct it or remove the row", locate(path_, cell), value);
+  }
+  record(cell, value, "");
+}
+
+void LabelCoder::add(const Cell& cell, std::string_view text, char decimal_mark) {
+  if (const auto value = parse_number(text, decimal_mark)) return add(cell, *value);
+  if (is_missing(text)) {
+    refuse("{} is {}, a missing label; fill it in or remove the row", locate(path_, cell),
+           text.empty() ? "empty" : excerpt(text));
+  }
+  record(cell, std::nullopt, text);
+}
+
+void LabelCoder::record(const Cell& cell, std::optional<double> value, std::string_view text) {
+  std::size_t code = 0;
+  while (code < seen_.size() && (seen_[code].value != value || seen_[code].text != text)) ++code;
+  if (code == seen_.size() && code < most_labels) seen_.push_back({value, std::string(text), locate(path_, cell)});
+  codes_.set(cell.row - first_row_, static_cast<double>(code));
+}
+
+LabelCensus LabelCoder::census() const {
+  LabelCensus all;
+  for (const Seen& label : seen_) {
+    all += (label.value ? number_name(*label.value) : label.text) + '\0' + label.where + '\0';
+  }
+  return all;
+}
+
+template <class Real>
+std::string resolve_labels(const std::vector<LabelCensus>& censuses, std::size_t mine,
+                           const std::optional<std::string>& positive, std::span<Real> labels) {
+  const std::vector<Label> classes = merge(censuses);
+  if (classes.empty()) return "There are no labels.";
+  const std::string chosen = positive ? requested_class(classes, *positive) : default_class(classes);
+  const std::vector<Label> codes = parse_census(censuses.at(mine));
+  for (Real& label : labels) label = codes.at(static_cast<std::size_t>(label)).name == chosen ? 1 : 0;
+
+  const std::string& first = classes.front().name;
+  if (classes.size() == 1) {
+    return fmt::format("Every label is {}, the {} class.", excerpt(first), first == chosen ? "positive" : "negative");
+  }
+  return fmt::format("The positive class is {} and the negative class is {}.", excerpt(chosen),
+                     excerpt(first == chosen ? classes.back().name : first));
+}
+
+template std::string resolve_labels(const std::vector<LabelCensus>&, std::size_t, const std::optional<std::string>&,
+                                    std::span<float>);
+template std::string resolve_labels(const std::vector<LabelCensus>&, std::size_t, const std::optional<std::string>&,
+                                    std::span<double>);
+
+}  // namespace tributary::io

@@ -1,0 +1,154 @@
+#include <tributary/io/output_file.hpp>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+
+#include <tributary/io/npy.hpp>
+#include <tributary/io/text.hpp>
+
+namespace tributary::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void cannot_write(const std::string& path, int error) {
+  refuse("cannot write {}: {}; {}", path, std::strerror(error),
+         error == ENOENT ? "create its directory, or choose another path" : "choose another path");
+}
+
+/// The file that a user's path leads to, and the draft that is built beside it.
+class Destination {
+ public:
+  Destination(const std::string& path, const std::string& draft_suffix) : path_(path), target_(path) {
+    if (path.empty()) refuse("an output path is empty; give a file name");
+    struct stat status = {};
+    if (::stat(path.c_str(), &status) == 0) {
+      if (S_ISDIR(status.st_mode)) cannot_write(path, EISDIR);
+      if (::access(path.c_str(), W_OK) != 0) cannot_write(path, errno);
+      direct_ = !S_ISREG(status.st_mode);
+      mode_ = status.st_mode & 0777;
+    } else if (errno != ENOENT) {
+      cannot_write(path, errno);
+    }
+    for (std::error_code error; !direct_ && fs::is_symlink(target_, error);) {
+      // /dev/stdout leads through /proc to a file that the shell holds open, which must not be replaced.
+      direct_ = fs::canonical(target_.parent_path(), error).string().starts_with("/proc/");
+      target_ = target_.parent_path() / fs::read_symlink(target_, error);
+    }
+    draft_ = direct_ ? path : target_.string() + draft_suffix;
+  }
+
+  bool direct() const { return direct_; }
+
+  /// Starts the draft afresh with `bytes`.
+  void create(std::string_view bytes) const {
+    discard();
+    put(direct_ ? O_APPEND : O_CREAT | O_EXCL, 0, bytes);
+  }
+
+  void write(std::int64_t offset, std::string_view bytes) const { put(0, offset, bytes); }
+
+  void publish() const {
+    if (direct_) return;
+    if (mode_ != 0) ::chmod(draft_.c_str(), mode_);
+    if (::rename(draft_.c_str(), target_.c_str()) != 0) fail(errno);
+  }
+
+  void discard() const {
+    if (!direct_) ::unlink(draft_.c_str());
+  }
+
+ private:
+  [[noreturn]] void fail(int error) const {
+    discard();
+    cannot_write(path_, error);
+  }
+
+  void put(int flags, std::int64_t offset, std::string_view bytes) const {
+    const int descriptor = ::open(draft_.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
+    if (descriptor < 0) fail(errno);
+    int error = offset > 0 && ::lseek(descriptor, offset, SEEK_SET) < 0 ? errno : 0;
+    while (error == 0 && !bytes.empty()) {
+      const auto written = ::write(descriptor, bytes.data(), bytes.size());
+      if (written >= 0) bytes.remove_prefix(written);
+      if (written < 0 && errno != EINTR) error = errno;
+    }
+    // Network file systems report a full disk only now.
+    if (::close(descriptor) != 0 && error == 0) error = errno;
+    if (error != 0) fail(error);
+  }
+
+  std::string path_, draft_;
+  fs::path target_;
+  mode_t mode_ = 0;
+  bool direct_ = false;
+};
+
+Destination private_destination(const std::string& path) {
+  return {path, fmt::format(".{}.partial", ::getpid())};
+}
+
+/// Every process must find the same draft, so its name has no process id.
+Destination shared_destination(const std::string& path) {
+  return {path, ".partial"};
+}
+
+std::string npy_header(const std::vector<std::int64_t>& shape, std::size_t element_bytes) {
+  constexpr std::size_t preamble = 10, alignment = 64;
+  std::string extents;
+  for (const std::int64_t extent : shape) extents += fmt::format("{}{}", extents.empty() ? "" : ", ", extent);
+  std::string text = fmt::format("{{'descr': '{}f{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                 std::endian::native == std::endian::little ? '<' : '>', element_bytes, extents,
+                                 shape.size() == 1 ? "," : "");
+  text.append(alignment - 1 - (preamble + text.size()) % alignment, ' ') += '\n';
+  const std::string version_and_length = {1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)};
+  return std::string(npy_magic) + version_and_length + text;
+}
+
+}  // namespace
+
+void require_writable(const std::string& path) {
+  const Destination destination = private_destination(path);
+  if (destination.direct()) return;  // Opening a pipe would wait for its reader, and closing it would end the data.
+  destination.create("");
+  destination.discard();
+}
+
+void replace_file(const std::string& path, std::string_view contents) {
+  const Destination destination = private_destination(path);
+  destination.create(contents);
+  destination.publish();
+}
+
+template <class Real>
+NpyOutput<Real>::NpyOutput(std::string path, std::vector<std::int64_t> shape)
+    : path_(std::move(path)), shape_(std::move(shape)) {}
+
+template <class Real>
+void NpyOutput<Real>::create() const {
+  if (std::error_code error; fs::is_fifo(path_, error)) cannot_write(path_, ESPIPE);
+  shared_destination(path_).create(npy_header(shape_, sizeof(Real)));
+}
+
+template <class Real>
+void NpyOutput<Real>::write(std::int64_t offset, std::span<const Real> values) const {
+  if (values.empty()) return;
+  shared_destination(path_).write(npy_header(shape_, sizeof(Real)).size() + offset * sizeof(Real),
+                                  {reinterpret_cast<const char*>(values.data()), values.size_bytes()});
+}
+
+template <class Real>
+void NpyOutput<Real>::publish() const {
+  shared_destination(path_).publish();
+}
+
+template class NpyOutput<float>;
+template class NpyOutput<double>;
+
+}  // namespace tributary::io

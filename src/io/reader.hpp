@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <tributary/io/columns.hpp>
+#include <tributary/io/data_file.hpp>
+#include <tributary/io/input_file.hpp>
+
+/// What the readers of the formats have in common.
+namespace tributary::io {
+
+/// Where a value is in its file. `row` and `column` count from 0; `line` counts from 1, and is 0 in a binary file.
+struct Cell {
+  std::int64_t line, row, column;
+};
+
+/// An array of float or of double, so that the readers need not be templates. With neither, it discards what is set.
+struct Reals {
+  float* floats = nullptr;
+  double* doubles = nullptr;
+  /// The least magnitude that rounds to infinity.
+  double limit = std::numeric_limits<double>::infinity();
+
+  Reals() = default;
+  explicit Reals(float* values) : floats(values), limit(0x1.ffffffp127) {}
+  explicit Reals(double* values) : doubles(values) {}
+
+  bool can_hold(double value) const { return std::abs(value) < limit; }
+  double get(std::int64_t i) const { return doubles != nullptr ? doubles[i] : floats != nullptr ? floats[i] : 0; }
+  void set(std::int64_t i, double value) const {
+    if (doubles != nullptr) doubles[i] = value;
+    if (floats != nullptr) floats[i] = static_cast<float>(value);
+  }
+};
+
+/// Codes labels by their order of appearance. It notes a third, which only `resolve_labels` refuses: the first label
+/// too many in the file may be no rank's third.
+class LabelCoder {
+ public:
+  LabelCoder(std::string path, std::int64_t first_row, Reals codes)
+      : path_(std::move(path)), first_row_(first_row), codes_(codes) {}
+
+  void add(const Cell& cell, double value);
+  void add(const Cell& cell, std::string_view text, char decimal_mark = '.');
+  LabelCensus census() const;
+
+ private:
+  struct Seen {
+    std::optional<double> value;
+    std::string text, where;
+  };
+  void record(const Cell& cell, std::optional<double> value, std::string_view text);
+
+  std::string path_;
+  std::int64_t first_row_;
+  Reals codes_;
+  std::vector<Seen> seen_;
+};
+
+/// Where one call of `read` puts what it finds. Rows and features are numbered as in the whole matrix.
+struct Sink {
+  Window window;
+  Reals values;
+  LabelCoder* labels = nullptr;
+
+  std::int64_t end_row() const { return window.first_row + window.rows; }
+  bool has_row(std::int64_t row) const { return row >= window.first_row && row < end_row(); }
+  bool has_feature(std::int64_t feature) const {
+    return feature >= window.first_col && feature < window.first_col + window.cols;
+  }
+  std::int64_t index(std::int64_t row, std::int64_t feature) const {
+    return (row - window.first_row) * window.row_stride + (feature - window.first_col) * window.col_stride;
+  }
+  void fill_with_zeros() const;
+};
+
+/// An open file of one format. Constructing it settles the public members, the same on every rank.
+class Reader {
+ public:
+  explicit Reader(std::shared_ptr<const InputFile> input) : file(std::move(input)) {}
+  virtual ~Reader() = default;
+
+  /// Fills the sink's window. Of several mistakes, it refuses either the window's first in row order, or the file's
+  /// first whatever the window.
+  virtual void read(const Sink& sink) const = 0;
+
+  std::shared_ptr<const InputFile> file;
+  std::int64_t rows = 0;
+  Columns columns;
+  std::string description;  ///< "a LIBSVM file"
+  std::vector<std::string> notes;
+
+ protected:
+  /// Parses what the sink wants of one row, given as the text of each of the file's columns.
+  void deliver_row(Cell cell, std::span<const std::string_view> fields, char decimal_mark, const Sink& sink) const;
+  /// Refuses `text`, which is missing, no number, or not finite in the precision asked for.
+  [[noreturn]] void refuse_value(const Cell& cell, std::string_view text, char decimal_mark = '.') const;
+};
+
+/// "path:line: row 2, column 3".
+std::string locate(const std::string& path, const Cell& cell, const Columns& columns = {});
+
+/// "3 x 4 values (96 B as f64)".
+std::string describe_size(std::int64_t rows, std::int64_t cols);
+
+/// Refuses a shape that no cluster could hold. Counts of elements and bytes cannot overflow after it.
+void require_possible(const std::string& path, std::int64_t rows, std::int64_t cols);
+
+using SharedFile = std::shared_ptr<const InputFile>;
+
+/// `source.format`, or for "auto" the format that the content shows.
+std::string choose_format(const Source& source, const InputFile& file);
+std::unique_ptr<Reader> open_reader(const Source& source, const SharedFile& file, const std::string& format);
+
+std::unique_ptr<Reader> open_libsvm(const Source& source, const SharedFile& file);
+std::unique_ptr<Reader> open_matrix_market(const Source& source, const SharedFile& file);
+std::unique_ptr<Reader> open_npy(const Source& source, const SharedFile& file);
+/// word2vec's text format is GloVe's under a line that gives the shape.
+std::unique_ptr<Reader> open_word_vectors(const Source& source, const SharedFile& file, bool has_shape_line);
+
+}  // namespace tributary::io

@@ -1,0 +1,89 @@
+#include <tributary/io/records.hpp>
+
+#include <algorithm>
+
+#include <tributary/io/text.hpp>
+
+namespace tributary::io {
+namespace {
+
+bool has_odd_quotes(std::string_view text) {
+  return contains(text, '"') && std::count(text.begin(), text.end(), '"') % 2 != 0;
+}
+
+/// The quote that closes the one at `open`, or `end`.
+const char* closing_quote(const char* open, const char* end) {
+  const char* quote = std::find(open + 1, end, '"');
+  while (end - quote > 1 && quote[1] == '"') quote = std::find(quote + 2, end, '"');
+  return quote;
+}
+
+}  // namespace
+
+void split_words(std::string_view line, Fields& words) {
+  words.clear();
+  for (auto word = take_word(line); !word.empty(); word = take_word(line)) words.push_back(word);
+}
+
+bool split_fields(std::string_view record, char separator, Fields& fields) {
+  fields.clear();
+  if (separator == blanks) record = trim(record);
+  const char other_separator = separator == blanks ? '\t' : separator;
+  const char* const end = record.data() + record.size();
+  bool closed = true;
+  for (const char* at = record.data();; ++at) {
+    while (at != end && is_blank(*at) && (separator == blanks || *at != separator)) ++at;
+    const char* const start = at;
+    const char* quote = nullptr;
+    if (at != end && *at == '"') {
+      at = quote = closing_quote(at, end);
+      closed = quote != end;
+    }
+    while (at != end && *at != separator && *at != other_separator) ++at;
+    const char* stop = at;
+    while (stop != start && is_blank(stop[-1])) --stop;
+    if (quote != nullptr && stop - quote == 1) {
+      fields.push_back(trim({start + 1, quote}));
+    } else {
+      fields.emplace_back(start, stop);
+    }
+    if (at == end) return closed;
+  }
+}
+
+bool is_comment(std::string_view line) {
+  line = trim(line);
+  if (line.starts_with('#')) return !is_missing(line.substr(0, line.find_first_of(",;|\t ")));
+  return line.starts_with('%') || line.starts_with("//");
+}
+
+bool RecordReader::next(std::string_view& record) {
+  comment_above.clear();
+  while (lines_.next(record)) {
+    line = lines_.number();
+    if (line < comments_end_ && is_comment(record)) {
+      ++comments;
+      comment_above = record.substr(std::min(record.find_first_not_of("#%/ "), record.size()));
+    } else if (std::all_of(record.begin(), record.end(), [&](char c) { return c == separator_ || is_blank(c); })) {
+      ++empty_rows;
+    } else {
+      if (has_odd_quotes(record) && !split_fields(record, separator_, scratch_)) join_quoted_lines(record);
+      return true;
+    }
+  }
+  return false;
+}
+
+void RecordReader::join_quoted_lines(std::string_view& record) {
+  joined_ = record;
+  do {
+    if (!lines_.next(record) || joined_.size() + record.size() > max_line_bytes) {
+      refuse("{}:{}: a quote in {} is never closed; close or remove it", file_.path(), line,
+             excerpt(joined_.substr(0, joined_.find('\n'))));
+    }
+    (joined_ += '\n') += record;
+  } while (!has_odd_quotes(record));
+  record = joined_;
+}
+
+}  // namespace tributary::io
