@@ -65,13 +65,15 @@ std::string Columns::describe(std::int64_t column) const {
   return fmt::format("column {} ({})", column + 1, excerpt(names_[column]));
 }
 
-std::string Columns::drop_hint(std::int64_t column) const {
-  if (!can_drop_ || features() < 2) return "";
+std::string Columns::option_hint(std::int64_t column, bool is_text) const {
+  if (!can_drop_) return "";
   const std::string name = column < std::ssize(names_) ? lower_case(names_[column]) : "";
   const bool needs_no_quotes = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
   const bool usable = !name.empty() && needs_no_quotes && name != "first" && name != "last" &&
                       std::count(names_.begin(), names_.end(), names_[column]) == 1;
-  return ", or pass --drop " + (usable ? names_[column] : std::to_string(column + 1));
+  const std::string spelling = usable ? names_[column] : std::to_string(column + 1);
+  return (features() > 1 ? ", or pass --drop " + spelling : "") +
+         (is_text && label_ >= 0 ? "; if it is the label, pass --label " + spelling : "");
 }
 
 }  // namespace tributary::io

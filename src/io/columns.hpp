@@ -30,8 +30,8 @@ class Columns {
 
   /// `column 6 ("V6")`.
   std::string describe(std::int64_t column) const;
-  /// ", or pass --drop V6" where that option applies.
-  std::string drop_hint(std::int64_t column) const;
+  /// ", or pass --drop V6" where that option applies. A column of text may also be meant as the label.
+  std::string option_hint(std::int64_t column, bool is_text) const;
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:

@@ -34,28 +34,29 @@ void refuse_foreign_formats(const InputFile& file) {
   }
 }
 
-/// The first line that has more than a label decides: its first two features must be index:value.
-bool is_libsvm(const InputFile& file) {
-  LineReader lines(file);
-  for (std::string_view line; lines.next(line);) {
+bool is_feature(std::string_view word) {
+  const std::size_t colon = word.find(':');
+  return colon != std::string_view::npos && word.find_first_of(":,;", colon + 1) == std::string_view::npos &&
+         (word.starts_with("qid:") || parse_count(word.substr(0, colon)));
+}
+
+/// The first line that has more than a label decides. "Saved 12:30" is a title.
+bool is_libsvm(const Lines& lines) {
+  for (std::string_view line : lines) {
     line = line.substr(0, line.find('#'));
     const auto label = take_word(line), first = take_word(line), second = take_word(line);
-    const auto is_pair = [](std::string_view word) {
-      const std::size_t colon = word.find(':');
-      return colon != std::string_view::npos && word.find_first_of(":,;", colon + 1) == std::string_view::npos &&
-             (word.starts_with("qid:") || parse_count(word.substr(0, colon)));
-    };
-    if (!first.empty()) return is_pair(first) && (second.empty() || is_pair(second));
-    if (!label.empty() && !parse_number(label) && (lines.number() > std::int64_t{sample_lines})) return false;
-    if (lines.number() > 100 * std::int64_t{sample_lines}) return false;
+    if (first.empty()) continue;
+    return is_feature(first) && (second.empty() ? parse_number(label) || is_feature(label) : is_feature(second));
   }
   return false;
 }
 
 bool is_word_then_numbers(const Fields& words) {
   const auto is_number = [](std::string_view word) { return parse_number(word).has_value(); };
-  return words.size() > 1 && !is_number(words[0]) && (words[0].size() == 1 || !is_missing(words[0])) &&
-         (words[0].size() == 1 || !words[0].ends_with(',')) && std::all_of(words.begin() + 1, words.end(), is_number);
+  if (words.size() < 2 || is_number(words[0])) return false;
+  // Lone punctuation is a word, but "NA" and "1;" are fields of a table.
+  if (words[0].size() > 1 && (is_missing(words[0]) || contains(",;|", words[0].back()))) return false;
+  return std::all_of(words.begin() + 1, words.end(), is_number);
 }
 
 /// Tells word vectors from a plain table of numbers, which they resemble wherever a word is a number.
@@ -95,18 +96,14 @@ std::string choose_format(const Source& source, const InputFile& file) {
   if (source.format != "auto") return source.format;
   if (file.head(std::ssize(npy_magic)) == npy_magic) return "npy";
 
-  Lines lines;
-  LineReader reader(file);
-  std::size_t bytes = 0;
-  for (std::string_view line; !sample_is_full(lines.size(), bytes) && reader.next(line); bytes += line.size()) {
-    lines.emplace_back(line);
-  }
+  const Lines lines = first_lines(file, [](std::string_view) { return true; });
   if (lines.empty()) refuse("{} has only blank lines; check the step that wrote it", file.path());
-  for (const auto& line : lines) {
-    const std::string start = lower_case(trim(line).substr(0, 14));
-    if (start == "%%matrixmarket" || start.starts_with("%matrixmarket")) return "mtx";
-  }
-  if (source.purpose != Purpose::list && is_libsvm(file)) return "libsvm";
+  // A damaged or misplaced banner counts: as a table, the file would read without complaint.
+  const auto has_banner = [](const std::string& line) {
+    return lower_case(line.substr(0, 40)).find("%matrixmarket") != std::string::npos;
+  };
+  if (std::any_of(lines.begin(), lines.end(), has_banner)) return "mtx";
+  if (source.purpose != Purpose::list && is_libsvm(lines)) return "libsvm";
   return source.purpose == Purpose::embeddings ? embedding_format(lines) : "table";
 }
 

@@ -148,4 +148,14 @@ void LineReader::unify_line_ends(std::size_t from) {
   buffer_.resize(to);
 }
 
+std::vector<std::string> first_lines(const InputFile& file, bool (*wanted)(std::string_view)) {
+  std::vector<std::string> lines;
+  LineReader reader(file);
+  std::size_t bytes = 0;
+  for (std::string_view line; !sample_is_full(lines.size(), bytes) && reader.next(line);) {
+    if (wanted(line)) bytes += lines.emplace_back(line).size();
+  }
+  return lines;
+}
+
 }  // namespace tributary::io

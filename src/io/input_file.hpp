@@ -67,4 +67,7 @@ inline bool sample_is_full(std::size_t lines, std::size_t bytes) {
   return lines >= sample_lines || (lines >= 4 && bytes >= sample_bytes);
 }
 
+/// The sample, from among the lines that are `wanted`.
+std::vector<std::string> first_lines(const InputFile& file, bool (*wanted)(std::string_view));
+
 }  // namespace tributary::io

@@ -67,8 +67,9 @@ class MatrixMarketReader final : public Reader {
     pattern_ = field == "pattern";
     mirror_ = symmetry == "skew-symmetric" ? -1 : symmetry == "symmetric" || symmetry == "hermitian" ? 1 : 0;
     const bool numeric = field == "real" || field == "double" || field == "integer" || field == "unsigned-integer";
-    if (!mark.ends_with("%matrixmarket") || object != "matrix" || (!coordinate_ && layout != "array") ||
-        !(numeric || (pattern_ && coordinate_)) || (mirror_ == 0 && symmetry != "general")) {
+    if ((mark != "%%matrixmarket" && mark != "%matrixmarket") || object != "matrix" ||
+        (!coordinate_ && layout != "array") || !(numeric || (pattern_ && coordinate_)) ||
+        (mirror_ == 0 && symmetry != "general")) {
       refuse(
           "{}: {} is not a Matrix Market banner; write one such as \"%%MatrixMarket matrix coordinate real general\"",
           lines.where(), excerpt(line));

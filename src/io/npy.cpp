@@ -58,6 +58,7 @@ class NpyReader final : public Reader {
     const bool labelled = sink.labels != nullptr && columns.label() >= 0;
     if (window.cols == 0 && !labelled) return;
     std::int64_t first = columns.column(window.first_col), last = columns.column(window.first_col + window.cols - 1);
+    if (window.cols == 0) first = last = columns.label();
     if (labelled) first = std::min(first, columns.label()), last = std::max(last, columns.label());
 
     // A tile is several whole rows of the range, or part of one, so that cells are visited in row order.

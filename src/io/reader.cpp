@@ -34,17 +34,18 @@ void Reader::deliver_row(Cell cell, std::span<const std::string_view> fields, ch
 
 void Reader::refuse_value(const Cell& cell, std::string_view text, char decimal_mark) const {
   const std::string what = locate(file->path(), cell, columns) + " is " + (text.empty() ? "empty" : excerpt(text));
-  const std::string or_drop = columns.drop_hint(cell.column);
+  const std::string or_drop = columns.option_hint(cell.column, false);
   const auto value = parse_number(text, decimal_mark);
   if (value && std::isfinite(*value)) refuse("{}, which is too large for f32; pass --precision f64", what);
   if (value) refuse("{}, which is not finite; correct it or remove the row{}", what, or_drop);
   if (is_missing(text)) refuse("{}, a missing value; fill it in or remove the row{}", what, or_drop);
-  if (text.find_first_not_of("0123456789+-.,' ") == std::string_view::npos &&
-      text.find_first_of(".,' ") != std::string_view::npos) {
+  if (is_digit(text.back()) &&
+      text.find_first_not_of("0123456789.,' ", text.front() == '-' ? 1 : 0) == std::string_view::npos) {
     refuse("{}, which is not a number with the file's decimal {}; write numbers one way, with no thousands separator{}",
            what, decimal_mark == '.' ? "point" : "comma", or_drop);
   }
-  refuse("{}, which is not a number; write it as a plain number or remove the row{}", what, or_drop);
+  refuse("{}, which is not a number; write it as a plain number{}{}", what, columns.option_hint(cell.column, true),
+         cell.row == 0 ? first_row_hint : "");
 }
 
 std::string describe_size(std::int64_t rows, std::int64_t cols) {

@@ -96,6 +96,7 @@ class Reader {
   Columns columns;
   std::string description;  ///< "a LIBSVM file"
   std::vector<std::string> notes;
+  std::string first_row_hint;  ///< a further remedy for text in the first row
 
  protected:
   /// Parses what the sink wants of one row, given as the text of each of the file's columns.

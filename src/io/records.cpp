@@ -1,6 +1,7 @@
 #include <tributary/io/records.hpp>
 
 #include <algorithm>
+#include <array>
 
 #include <tributary/io/text.hpp>
 
@@ -18,15 +19,37 @@ const char* closing_quote(const char* open, const char* end) {
   return quote;
 }
 
+/// The common case of `split_fields`. Fields vary in length unpredictably, so the search for them does not branch.
+void split_unquoted(std::string_view record, char separator, Fields& fields) {
+  std::array<std::size_t, 256> stops;
+  std::size_t start = 0;
+  for (std::size_t block = 0; block < record.size(); block += stops.size()) {
+    std::size_t found = 0;
+    for (std::size_t i = block, end = std::min(block + stops.size(), record.size()); i < end; ++i) {
+      stops[found] = i;
+      found += record[i] == separator ? 1 : 0;
+    }
+    for (std::size_t k = 0; k < found; start = stops[k++] + 1) {
+      const auto field = trim({record.data() + start, stops[k] - start});
+      fields.emplace_back(field.data(), field.size());
+    }
+  }
+  fields.push_back(trim(record.substr(start)));
+}
+
 }  // namespace
 
 void split_words(std::string_view line, Fields& words) {
   words.clear();
-  for (auto word = take_word(line); !word.empty(); word = take_word(line)) words.push_back(word);
+  for (auto word = take_word(line); !word.empty(); word = take_word(line)) words.emplace_back(word.data(), word.size());
 }
 
 bool split_fields(std::string_view record, char separator, Fields& fields) {
   fields.clear();
+  if (separator != blanks && !contains(record, '"')) {
+    split_unquoted(record, separator, fields);
+    return true;
+  }
   if (separator == blanks) record = trim(record);
   const char other_separator = separator == blanks ? '\t' : separator;
   const char* const end = record.data() + record.size();

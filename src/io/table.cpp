@@ -5,19 +5,8 @@
 namespace tributary::io {
 namespace {
 
-const char* separator_name(char separator) {
-  switch (separator) {
-    case ',':
-      return "comma";
-    case ';':
-      return "semicolon";
-    case '\t':
-      return "tab";
-    case '|':
-      return "bar";
-    default:
-      return "space";
-  }
+const char* separator_name(char c) {
+  return c == ',' ? "comma" : c == ';' ? "semicolon" : c == '\t' ? "tab" : c == '|' ? "bar" : "space";
 }
 
 /// Whether `mark` could as well group thousands, as in 1,234.
@@ -44,6 +33,7 @@ Table::Table(const Source& source, const SharedFile& input, const std::string& f
   if (layout.row_names && source.purpose == Purpose::embeddings) comments_end_ = layout.first_line;
   columns = Columns(source, layout.width, layout.names, layout.row_names);
   notes = layout.notes;
+  first_row_hint = "; if the line is not data, start it with #";
   survey();
   description =
       fmt::format("a {}-separated table {} a header{}", separator_name(layout.separator),
@@ -71,14 +61,17 @@ void Table::survey() {
       const char mark = columns.feature(column) >= 0 ? mark_in(fields[column]) : '\0';
       if (mark == 0) continue;
       settled = !could_group_thousands(fields[column], mark);
-      if (settled || mark == ',') decimal_mark = mark;
-      if (mark == ',' && doubt.empty()) {
+      if (settled || doubt.empty()) {
+        decimal_mark = mark;
         doubt = locate(file->path(), {reader.line, row, column}, columns) + " is " + excerpt(fields[column]);
       }
     }
   }
   if (!settled && decimal_mark == ',' && layout.separator != ';') {
     refuse("{}, whose comma may mark decimals or thousands; save numbers with a decimal point and no commas", doubt);
+  }
+  if (!settled && decimal_mark == '.' && layout.separator == ';' && !doubt.empty()) {
+    notes.push_back(doubt + ", whose point is taken to mark decimals, not thousands.");
   }
   if (reader.comments > 0) notes.push_back(fmt::format("Passed over {}.", counted(reader.comments, "comment line")));
   if (reader.empty_rows > 0) notes.push_back(fmt::format("Passed over {}.", counted(reader.empty_rows, "empty row")));

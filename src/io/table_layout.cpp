@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <tributary/io/table.hpp>
 #include <tributary/io/text.hpp>
@@ -53,12 +54,7 @@ std::int64_t score(const std::vector<std::string>& lines, char separator) {
 char find_separator(const InputFile& file, const std::string& format) {
   if (format == "tsv") return '\t';
   if (format == "whitespace") return blanks;
-  std::vector<std::string> lines;
-  LineReader reader(file);
-  std::size_t bytes = 0;
-  for (std::string_view line; !sample_is_full(lines.size(), bytes) && reader.next(line);) {
-    if (!is_comment(line)) bytes += lines.emplace_back(line).size();
-  }
+  const auto lines = first_lines(file, [](std::string_view line) { return !is_comment(line); });
   // The earliest of equals wins, so "1,5" is two numbers and an empty field between tabs is noticed.
   char best = ',';
   std::int64_t best_score = -1;
@@ -114,9 +110,16 @@ class Sample {
     const bool has_header = data > 0 && take_header(data, result);
     if (!has_header && data == 0) take_names_from_comment(first, result);
     if (const std::size_t titles = has_header ? data - 1 : data; titles > 0) {
+      // A list has no notes in which to say what was passed over.
+      if (purpose == Purpose::list) {
+        refuse("{}:{}: {} is neither values nor a header that fits them; remove it, or start it with #", path_,
+               rows_[0].line, excerpt(rows_[0].text));
+      }
       result.notes.push_back(fmt::format("Passed over {}, from line {}: {}.", counted(titles, "title line"),
                                          rows_[0].line, excerpt(rows_[0].text)));
     }
+    if (std::ssize(first.fields) > result.width)
+      result.notes.emplace_back("Passed over the empty field that ends each row.");
     if (result.row_names) {
       result.notes.emplace_back("Dropped the unnamed first column, which holds row names.");
     } else if (purpose == Purpose::embeddings && result.width > 1 && starts_with_words(data)) {
@@ -140,26 +143,21 @@ class Sample {
   /// Whether row `i` could be a header or a title: it has nothing that looks like data.
   bool is_text(std::size_t i) const {
     const Row& row = rows_[i];
-    if (row.numbers > 0) return row.fields[0].empty() && numbers_columns(row) && counts_rows(i + 1, 0);
-    const auto like_data = [&](std::string_view field) {
-      return is_missing(field) || (row.used == usual_width_ && starts_like_number(field));
-    };
-    if (std::all_of(row.fields.begin(), row.fields.end(), like_data)) return false;
-    // In "NA,Yes" the label gives the row away, since it comes again beside a number.
-    for (std::size_t below = i + 1; below < rows_.size(); ++below) {
-      const Row& other = rows_[below];
-      if (other.numbers == 0 || other.used != row.used || is_number(row.fields[0]) || !is_missing(row.fields[0]))
-        continue;
-      for (std::int64_t j = 0; j < row.used; ++j) {
-        if (!row.fields[j].empty() && row.fields[j] == other.fields[j]) return false;
-      }
+    if (row.numbers > 0) {
+      return row.fields[0].empty() && numbers_columns(row) && i + 1 < rows_.size() &&
+             (parse_count(rows_[i + 1].fields[0]) || is_word(rows_[i + 1].fields[0]));
     }
-    return true;
-  }
-
-  /// Whether the first fields from row `from` on are whole numbers, the very first being at least `least`.
-  bool counts_rows(std::size_t from, std::int64_t least) const {
-    return from < rows_.size() && parse_count(rows_[from].fields[0]).value_or(-1) >= least;
+    const auto like_data = std::count_if(row.fields.begin(), row.fields.end(), [&](std::string_view field) {
+      return is_missing(field) || (row.used == usual_width_ && starts_like_number(field));
+    });
+    // In "NA,Yes" the label gives the row away, since it comes again beside a number.
+    const auto has_same_label = [&](const Row& other) {
+      return other.numbers > 0 && other.used == row.used &&
+             !std::equal(row.fields.begin(), row.fields.begin() + row.used, other.fields.begin(),
+                         [](std::string_view a, std::string_view b) { return a.empty() || a != b; });
+    };
+    return like_data == 0 ||
+           (like_data < std::ssize(row.fields) && std::none_of(rows_.begin() + i + 1, rows_.end(), has_same_label));
   }
 
   bool starts_with_words(std::size_t from) const {
@@ -176,7 +174,9 @@ class Sample {
       if (is_text(i)) {
         // A header ends the preamble, so a line of units or of stray text under it is refused, not passed over.
         data = i + 1;
-        if (separator_ != blanks && row.filled >= std::max<std::int64_t>(usual_width_, 2) && !is_sentence(row)) break;
+        const bool is_header =
+            usual_width_ <= 1 || (separator_ != blanks && row.filled >= usual_width_ && !is_sentence(row));
+        if (is_header) break;
       } else if (!is_word(row.fields[0]) || row.filled == usual_width_) {
         break;
       } else if (!starts_with_words(i + 1)) {
@@ -207,16 +207,10 @@ class Sample {
 
   /// Returns false if the line above the data is a title.
   bool take_header(std::size_t data, TableLayout& result) const {
-    const Row &header = rows_[data - 1], &first = rows_[data];
+    const Row& header = rows_[data - 1];
     if (!is_text(data - 1)) return false;
-    // R's write.table leaves the row names out of the header. It quotes them, unless told not to.
-    const bool quoted_names = first.text.starts_with('"') && header.text.starts_with('"');
-    const bool numbered =
-        header.used > 1 && first.fields[0] == "1" && counts_rows(data + 1, 2) && counts_rows(data + 2, 3);
-    const bool r_style = std::ssize(header.fields) == header.used && header.used + 1 == result.width &&
-                         ((quoted_names && !first.text.ends_with('"')) || (quoted_names && first.fields[0] == "1") ||
-                          numbered || (header.used > 1 && is_word(first.fields[0]) && distinct_first_fields(data)));
-    if (r_style) {
+    // R's write.table leaves the row names out of the header.
+    if (header.used + 1 == result.width && std::ssize(header.fields) == header.used && starts_with_row_names(data)) {
       result.names = names_of(header.fields, header.used);
       result.names.insert(result.names.begin(), "");
       return result.row_names = true;
@@ -229,10 +223,17 @@ class Sample {
     return true;
   }
 
-  bool distinct_first_fields(std::size_t from) const {
-    std::map<std::string_view, int> seen;
-    return rows_.size() - from > 2 &&
-           std::all_of(rows_.begin() + from, rows_.end(), [&](const Row& row) { return seen[row.fields[0]]++ == 0; });
+  /// Whether the first fields are as R writes row names: distinct words, or 1, 2, 3 and on. Under a header of one word,
+  /// which could as well be a title, they must be quoted.
+  bool starts_with_row_names(std::size_t data) const {
+    const bool quoted = rows_[data].text.starts_with('"');
+    if (!quoted && (rows_[data - 1].used < 2 || rows_.size() - data < 3)) return false;
+    std::set<std::string_view> seen;
+    return std::all_of(rows_.begin() + data, rows_.end(), [&](const Row& row) {
+      const std::string_view name = row.fields[0];
+      return seen.insert(name).second && (is_word(name) || name == std::to_string(seen.size()) ||
+                                          (quoted && !row.text.ends_with('"') && parse_count(name)));
+    });
   }
 
   /// NumPy's savetxt writes its header as a comment.

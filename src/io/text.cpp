@@ -56,7 +56,7 @@ std::string_view take_word(std::string_view& text) {
   return word;
 }
 
-std::optional<double> parse_number(std::string_view text, char decimal_mark) {
+std::optional<double> parse_any_number(std::string_view text, char decimal_mark) {
   if (text.empty()) return {};
   if (decimal_mark == '.') {
     double value = 0;

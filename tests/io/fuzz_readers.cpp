@@ -1,0 +1,60 @@
+// A libFuzzer harness for every reader. docs/data-formats.md says how to build and run it.
+// A file must be read or refused, and the outcome must be the same however the file is split over ranks.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "support.hpp"
+
+using namespace tributary::io;
+using namespace tributary::io::testing;
+
+namespace {
+
+void require(bool condition) {
+  if (!condition) std::abort();
+}
+
+std::string outcome(const Source& source, Split split) {
+  Loaded data;
+  const std::string message = refusal_of([&] { data = load<float>(source, split); });
+  require(std::all_of(data.values.begin(), data.values.end(), [](double value) { return std::isfinite(value); }));
+  return message + data.notes + bytes_of(data.values) + bytes_of(data.labels);
+}
+
+/// Whether the matrix opens, and is small enough to read at every step.
+bool is_small(const Source& source) {
+  std::int64_t values = -1;
+  refusal_of([&] {
+    const DataFile file(source);
+    values = file.rows() * file.cols();
+  });
+  return values >= 0 && values <= 10000;
+}
+
+}  // namespace
+
+/// The last byte chooses what the rest is read as.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
+  if (size == 0) return 0;
+  const unsigned choice = bytes[size - 1];
+  Source source{file_with({bytes, bytes + size - 1}), static_cast<Purpose>(choice % 4)};
+  if ((choice & 4) != 0) source.drop = {"first"};
+  if (choice >= 128) source.format = format_names()[choice / 8 % format_names().size()];
+
+  if (source.purpose == Purpose::list) {
+    source = {source.path, Purpose::list};
+    const bool opens = refusal_of([&] { static_cast<void>(DataFile(source)); }) == "(accepted)";
+    if (opens && !is_small(source)) return 0;
+    Values labels(choice / 4 % 4);
+    refusal_of([&] { read_vector(source.path); });
+    refusal_of([&] { read_ids(source.path, 100); });
+    refusal_of([&] { resolve_labels<double>({read_labels<double>(source.path, 3, 0, labels)}, 0, {}, labels); });
+  } else if (is_small(source)) {
+    const std::string whole = outcome(source, {1});
+    require(outcome(source, {3}) == whole);
+    if (source.purpose != Purpose::labelled) require(outcome(source, {3, true}) == whole);
+  }
+  return 0;
+}

@@ -1,0 +1,160 @@
+#include <tributary/io/input_file.hpp>
+
+#include "catch.hpp"
+#include "support.hpp"
+
+using namespace tributary::io;
+using namespace tributary::io::testing;
+
+TEST_CASE("a table is read however it was saved", "[io]") {
+  const std::vector<std::pair<std::string, std::string>> files_and_notes = {
+      {"1.5,2\n-3,4\n", "comma-separated table without a header: 2 rows and 2 columns"},
+      {"a;b\r\n1,5;2\r\n-3;4", "semicolon-separated table with a header, in decimal commas"},
+      {"1,5 2\n-3 4\n", "space-separated table without a header, in decimal commas"},
+      {"\"1,5\",2\n-3,4\n", "decimal commas"},
+      {"first one\tsecond\r1.5\t2\r-3\t4\r", "tab-separated table with a header"},
+      {"  1.5 \t 2  \n\n \n-3   4\n", "space-separated"},
+      {"\xEF\xBB\xBF+1.5, 2.\n\xE2\x88\x92"
+       "3, 0.4D+1\n",
+       "comma"},
+      {"\"a,\"\"x\"\"\",\"two\nlines\"\n\"1.5\",\"2\"\n\"-3\",\"4\"\n", "with a header"},
+      {"Results, run three\nSaved by me\n\na,b\n1.5,2\n-3,4\n", "Passed over 2 title lines"},
+      {"Run 3 of 12\n1.5 2\n-3 4\n", "Passed over 1 title line, from line 1: \"Run 3 of 12\""},
+      {"sep=;\na;b\n1.5;2\n-3;4\n", "title line"},
+      {"# one\n1.5,2\n% two\n-3,4\n// three\n", "Passed over 3 comment lines"},
+      {"a,b,\n1.5,2,\n,,\n-3,4,\n", "Passed over 1 empty row"},
+      {"1.5,2,\n-3,4,\n", "empty field that ends each row"},
+      {",a,b\n0,1.5,2\n1,-3,4\n", "row names"},
+      {",0,1\n0,1.5,2\n1,-3,4\n", "row names"},
+      {"\"\",\"a\",\"b\"\n\"Mazda RX4\",1.5,2\n\"Fiat 128\",-3,4\n", "row names"},
+      {"\"a\" \"b\"\n\"1\" 1.5 2\n\"2\" -3 4\n", "row names"},
+  };
+  for (const auto& file_and_note : files_and_notes) {
+    CAPTURE(file_and_note.first);
+    const Loaded table = load_text(file_and_note.first);
+    CHECK(table.values == Values{1.5, 2, -3, 4});
+    CHECK(table.cols == 2);
+    CHECK_THAT(table.notes, mentions(file_and_note.second));
+  }
+}
+
+TEST_CASE("what is wrong or ambiguous in a table is refused, with its place", "[io]") {
+  const std::vector<std::pair<std::string, std::string>> files_and_messages = {
+      {"1 2 3\n4 inf 6\n7 8 10\n", "data:2: row 2, column 2 is \"inf\", which is not finite"},
+      {"1,2\n3,1e999\n", "not finite"},
+      {"V5,V6\n\n1,NA\n", "data:3: row 1, column 2 (\"V6\") is \"NA\", a missing value"},
+      {"V5,V6\n1,2\n3,\n", "pass --drop V6"},
+      {"a,b,c\n1,2,\n3,4,\n", "column 3 (\"c\") is empty"},
+      {"1\t\t3\n4\t5\t6\n", "row 1, column 2 is empty"},
+      {"1,2\n#N/A,4\n", "missing value"},
+      {"x,2,3\n4,5,6\n", "row 1, column 1 is \"x\""},
+      {",2,3\n4,5,6\n", "row 1, column 1 is empty"},
+      {"NA,NA\n1,2\n", "row 1, column 1 is \"NA\""},
+      {"1.o\n2\n3\n", "\"1.o\""},
+      {"a\nabout 1\n2\n3\n", "data:2"},
+      {"a,b\nkg,m\n1,2\n", "start it with #"},
+      {"1,2\n3,4,5\n6,7\n", "data:2: row 2 has 3 columns"},
+      {"a,b,c\n1,2\n3,4\n", "but line 1 has 3 columns"},
+      {"1,2,3\n4,5,6\n7,8", "truncated"},
+      {"1,234\t5\n2,500\t6\n", "decimals or thousands"},
+      {"1,5;2\n1.5;3\n", "decimal comma"},
+      {"1,2\n\"3,4\n5,6\n", "data:2: a quote"},
+      {"1,2\n3,\x1B[0m\xFF\n", "\"\\x1B[0m\\xFF\""},
+      {std::string("1,2\n3,") + '\0', "data:2: a zero byte"},
+      {"a,b\n", "no rows"},
+      {"# nothing\n", "no rows"},
+      {"\n \n", "blank"},
+      {"", "is empty"},
+      {"\x1F\x8B\x08", "gzip"},
+      {"PK\x03\x04", ".npz"},
+  };
+  for (const auto& file_and_message : files_and_messages) {
+    CAPTURE(file_and_message.first);
+    CHECK_THAT(refusal(file_and_message.first), mentions(file_and_message.second));
+  }
+  const Scratch scratch;
+  CHECK_THAT(refusal_of([&] { load({scratch.path("absent")}); }), mentions("cannot open"));
+  CHECK_THAT(refusal_of([&] { load({scratch.path("")}); }), mentions("directory"));
+  CHECK_THAT(refusal_of([] { load<float>({file_with("1 1e39\n")}); }), mentions("--precision f64"));
+  CHECK_THAT(refusal(std::string(max_line_bytes + 1, '1')), mentions("limit of 32 MiB"));
+}
+
+TEST_CASE("a guess that the file cannot settle is noted", "[io]") {
+  CHECK_THAT(load_text("0,1,2\n5,6,7\n").notes, mentions("Line 1 is read as data"));
+  CHECK_THAT(load_text("1.234;5\n2.500;6\n").notes, mentions("not thousands"));
+}
+
+TEST_CASE("a decimal comma is found however late it comes", "[io]") {
+  std::string text;
+  for (std::size_t i = 0; i < 2 * sample_lines; ++i) text += "1;2\n";
+  CHECK(load_text(text + "3;4,5\n").values.back() == 4.5);
+}
+
+TEST_CASE("numbers at the edge of the range round as they should", "[io]") {
+  CHECK(load_text("1e-999 4.9e-324 1.7976931348623157e308 .1\n").values ==
+        Values{0, 4.9e-324, 1.7976931348623157e308, 0.1});
+  CHECK(load<float>({file_with("3.4028235e38\n")}).values == Values{std::numeric_limits<float>::max()});
+}
+
+TEST_CASE("columns are chosen by name, place or number", "[io]") {
+  const auto choose = [](const std::vector<std::string>& drop, const std::optional<std::string>& label) {
+    return load({file_with("id,y,x,note\n7,1,0.5,\"a, b\"\n8,0,2.5,\n"), Purpose::labelled, "auto", drop, label});
+  };
+  for (const Loaded& data :
+       {choose({"id", "note"}, "y"), choose({"first", "last"}, "2"), choose({"1", "NOTE"}, "first")}) {
+    CHECK(data.values == Values{0.5, 2.5});
+    CHECK(data.labels == Values{1, 0});
+    CHECK_THAT(data.notes, mentions("The label is column 2 (\"y\")"));
+    CHECK_THAT(data.notes, mentions("Dropped column 1 (\"id\")"));
+  }
+  CHECK_THAT(refusal_of([&] { choose({"z"}, "y"); }), mentions("no column \"z\" for --drop; give a name (\"id\", "));
+  CHECK_THAT(refusal_of([&] { choose({}, "5"); }), mentions("from 1 to 4"));
+  CHECK_THAT(refusal_of([&] { choose({"y"}, "y"); }), mentions("cannot be the label"));
+  CHECK_THAT(refusal_of([&] { choose({"1", "3", "4"}, "y"); }), mentions("no column of values left"));
+  CHECK_THAT(refusal_of([] { load({file_with("a,a\n1,2\n"), Purpose::matrix, "auto", {"a"}}); }), mentions("several"));
+  CHECK(load({file_with("# x y\n1 2\n3 4\n"), Purpose::matrix, "auto", {"x"}}).values == Values{2, 4});
+}
+
+TEST_CASE("the greater or later label is positive", "[io]") {
+  const std::vector<std::pair<std::string, std::string>> pairs = {
+      {"0", "1"}, {"-1", "+1"}, {"1", "2"}, {"9", "10"}, {"No", "Yes"}, {"B", "M"}, {"no", "Yes"}, {"FALSE", "TRUE"}};
+  for (const auto& pair : pairs) {
+    const std::string path = file_with("5," + pair.second + "\n6," + pair.first + "\n7," + pair.second + "\n");
+    CAPTURE(pair.second);
+    for (const int ranks : {1, 2, 3, 4}) {
+      CHECK(load({path, Purpose::labelled}, {ranks}).labels == Values{1, 0, 1});
+      CHECK(load<float>({path, Purpose::labelled}, {ranks}, pair.first).labels == Values{0, 1, 0});
+    }
+  }
+  CHECK_THAT(load_text("5,B\n6,M\n", Purpose::labelled).notes, mentions("positive class is \"M\""));
+  CHECK(load_text("5,1\n6,1.0\n7,-0\n8,0\n", Purpose::labelled).labels == Values{1, 1, 0, 0});
+  CHECK(load_text("5,0\n6,0\n", Purpose::labelled).labels == Values{0, 0});
+  CHECK(load_text("5,1\n6,1\n", Purpose::labelled).labels == Values{1, 1});
+  CHECK(load({file_with("5,Yes\n6,Yes\n"), Purpose::labelled}, {}, "yes").labels == Values{1, 1});
+}
+
+TEST_CASE("labels that are not two classes are refused", "[io]") {
+  CHECK_THAT(refusal("5,2\n6,2\n", Purpose::labelled), mentions("--positive"));
+  CHECK_THAT(refusal("5,1\n6,oops\n", Purpose::labelled), mentions("--positive"));
+  CHECK_THAT(refusal("5,1\n6,NA\n", Purpose::labelled), mentions("data:2: row 2, column 2 is \"NA\", a missing label"));
+  CHECK_THAT(refusal("NA,Yes\n5,No\n6,Yes\n", Purpose::labelled), mentions("row 1, column 1 is \"NA\""));
+  CHECK_THAT(refusal("y,x\nNo,1\nYes,2\n", Purpose::labelled), mentions("--label y"));
+  CHECK_THAT(refusal_of([] {
+               load({file_with("5,B\n6,M\n"), Purpose::labelled}, {}, "X");
+             }),
+             mentions("\"B\" or \"M\""));
+}
+
+TEST_CASE("a refusal does not depend on how the file is split", "[io]") {
+  for (const int ranks : {1, 2, 3, 4, 7}) {
+    CAPTURE(ranks);
+    CHECK_THAT(refusal_of([&] {
+                 load({file_with("1,a\n2,b\n3,a\n4,c\n5,d\n6,e\n"), Purpose::labelled}, {ranks});
+               }),
+               mentions("data:4: row 4, column 2 is \"c\", a third label after \"a\" and \"b\""));
+    CHECK_THAT(refusal_of([&] {
+                 load({file_with("1 2 3 inf\nnan 6 7 8\n")}, {ranks, true});
+               }),
+               mentions("row 1, column 4"));
+  }
+}
