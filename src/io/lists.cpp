@@ -149,8 +149,9 @@ std::vector<std::int64_t> read_ids(const std::string& path, std::int64_t limit) 
     list.require_room(array.elements, 1);
     add_all(flatten(array), array.shape.size() > 1 ? array.shape.back() : 1);
   } else if (list.format == "table") {
-    // Rows may differ in length, as sentences do.
-    const Table table(list.source, list.file, list.format);
+    // Rows may differ in length, as sentences do. Ids are whole, so "1,0" is two of them even above a lone "2".
+    const bool has_commas = Table(list.source, list.file, list.format).decimal_mark == ',';
+    const Table table(list.source, list.file, has_commas ? "csv" : list.format);
     table.for_each_row(0, table.rows, [&](Cell cell, const Fields& fields) {
       list.require_room(std::ssize(ids) + std::ssize(fields), 1);
       for (cell.column = table.columns.column(0); cell.column < std::ssize(fields); ++cell.column) {

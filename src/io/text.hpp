@@ -48,6 +48,7 @@ inline std::optional<double> parse_number(std::string_view text, char decimal_ma
   std::int64_t digits = 0, scale = 1;
   std::size_t i = negative ? 1 : 0;
   for (; i < text.size() && is_digit(text[i]); ++i) digits = 10 * digits + (text[i] - '0');
+  if (i == text.size() && !negative) return static_cast<double>(digits);
   if (i < text.size() && text[i] == decimal_mark) {
     for (++i; i < text.size() && is_digit(text[i]); ++i, scale *= 10) digits = 10 * digits + (text[i] - '0');
   }

@@ -61,7 +61,7 @@ TEST_CASE("Matrix Market", "[io]") {
   for (const auto& file_and_message : files_and_messages) {
     CHECK_THAT(refusal(market(file_and_message.first)), mentions(file_and_message.second));
   }
-  CHECK_THAT(refusal("?" + market("coordinate real general\n2 2 1\n1 1 1\n")), mentions("data:1"));
+  CHECK_THAT(refusal("?%%MatrixMarket matrix array real general\n1 1\n1\n"), mentions("data:1"));
 }
 
 TEST_CASE("a vast sparse matrix opens without being held", "[io]") {

@@ -69,6 +69,8 @@ TEST_CASE("ids come in row order from any shape", "[io]") {
     CAPTURE(file);
     CHECK(read_ids(file_with(file), 4) == Ids{0, 1, 2, 3});
   }
+  CHECK(read_ids(file_with("1,0\n2,0\n3\n"), 4) == Ids{1, 0, 2, 0, 3});
+
   const auto message = [](const std::string& bytes) { return refusal_of([&] { read_ids(file_with(bytes), 3); }); };
   CHECK_THAT(message("0 1\n2 3\n"), mentions("data:2: row 2, column 2: id 3 at position 4"));
   CHECK_THAT(message(npy("|i1", "2,", {0, -1})), mentions("id -1 at position 2"));
