@@ -1,0 +1,30 @@
+include(CMakePackageConfigHelpers)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/Tributary")
+set(data_dir "${CMAKE_INSTALL_DATADIR}/tributary")
+
+install(TARGETS tributary EXPORT TributaryTargets)
+install(EXPORT TributaryTargets NAMESPACE Tributary:: DESTINATION "${package_dir}")
+
+# The public headers: the kernels, and what their signatures need. These stay compatible from release to release.
+foreach(header
+    comm/communicator.hpp comm/element.hpp comm/world.hpp
+    device/activity.hpp device/buffer.hpp device/kernels.hpp device/kokkos_compat.hpp device/random.hpp device/stream.hpp
+    io/input_error.hpp linalg/dense.hpp study/trace.hpp
+    workloads/embed/kernels.hpp workloads/logreg/fused.hpp workloads/svd/solver.hpp)
+  get_filename_component(folder ${header} DIRECTORY)
+  install(FILES src/${header} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/tributary/${folder}")
+endforeach()
+
+configure_package_config_file(cmake/TributaryConfig.cmake.in TributaryConfig.cmake INSTALL_DESTINATION "${package_dir}")
+write_basic_package_version_file(TributaryConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES "${PROJECT_BINARY_DIR}/TributaryConfig.cmake" "${PROJECT_BINARY_DIR}/TributaryConfigVersion.cmake"
+              cmake/TributaryKokkos.cmake DESTINATION "${package_dir}")
+install(DIRECTORY inputs job-scripts docs DESTINATION "${data_dir}" USE_SOURCE_PERMISSIONS)
+install(FILES README.md LICENSE DESTINATION "${data_dir}")
+
+set(CPACK_GENERATOR TGZ)
+string(TOLOWER "tributary-${PROJECT_VERSION}-${kokkos_backend}-${CMAKE_SYSTEM_PROCESSOR}" CPACK_PACKAGE_FILE_NAME)
+set(CPACK_RESOURCE_FILE_LICENSE "${PROJECT_SOURCE_DIR}/LICENSE")
+set(CPACK_SOURCE_IGNORE_FILES "/\\\\.git/" "^${PROJECT_SOURCE_DIR}/build")
+include(CPack)

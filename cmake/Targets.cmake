@@ -1,0 +1,62 @@
+# The library. Files without Kokkos are built apart, by the host compiler, which is many times faster than a GPU's.
+
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/src" "${PROJECT_BINARY_DIR}/include/tributary" SYMBOLIC)
+
+add_library(tributary_settings INTERFACE)
+target_include_directories(tributary_settings INTERFACE "${PROJECT_BINARY_DIR}/include")
+target_include_directories(tributary_settings SYSTEM INTERFACE ${TRIBUTARY_HEADER_DIRS})
+target_link_libraries(tributary_settings INTERFACE MPI::MPI_CXX)
+target_compile_definitions(tributary_settings INTERFACE FMT_HEADER_ONLY TOML_HEADER_ONLY=1)
+target_compile_options(tributary_settings INTERFACE -Wall -Wextra -Wshadow -Wno-unknown-pragmas)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 sees overlapping copies in ordinary string concatenation (its bug 105329).
+  target_compile_options(tributary_settings INTERFACE -Wno-restrict)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "IntelLLVM")
+  # Its default would remove the tests for NaN on which the checks rest.
+  target_compile_options(tributary_settings INTERFACE -fp-model=precise)
+endif()
+if(TRIBUTARY_BACKEND STREQUAL "host")
+  target_compile_options(tributary_settings INTERFACE -fopenmp-simd $<$<BOOL:${TRIBUTARY_NATIVE}>:-march=native>)
+endif()
+if(TRIBUTARY_WERROR)
+  target_compile_options(tributary_settings INTERFACE -Werror)
+endif()
+if(TRIBUTARY_SANITIZE)
+  target_compile_options(tributary_settings INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_link_options(tributary_settings INTERFACE -fsanitize=address,undefined)
+endif()
+if(TRIBUTARY_HAS_VENDOR)
+  target_compile_definitions(tributary_settings INTERFACE TRIBUTARY_VENDOR_LIBRARIES="${vendor_libraries}")
+endif()
+
+add_library(tributary_host OBJECT)
+target_link_libraries(tributary_host PRIVATE tributary_settings)
+
+add_library(tributary STATIC $<TARGET_OBJECTS:tributary_host>)
+add_library(Tributary::tributary ALIAS tributary)
+target_compile_features(tributary PUBLIC cxx_std_20)
+target_include_directories(tributary PUBLIC "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>"
+                                            "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+target_link_libraries(tributary PUBLIC Tributary::kokkos MPI::MPI_CXX
+                      PRIVATE $<BUILD_INTERFACE:tributary_settings> LAPACK::LAPACK Threads::Threads ${CMAKE_DL_LIBS})
+if(TRIBUTARY_HAS_VENDOR AND TRIBUTARY_BACKEND STREQUAL "cuda")
+  target_link_libraries(tributary PRIVATE CUDA::cublas CUDA::cusolver)
+endif()
+if(TRIBUTARY_HAS_NCCL)
+  target_compile_definitions(tributary_settings INTERFACE TRIBUTARY_HAS_NCCL
+                             $<$<STREQUAL:${TRIBUTARY_BACKEND},hip>:TRIBUTARY_NCCL_IS_RCCL>)
+  target_include_directories(tributary SYSTEM PRIVATE "${NCCL_INCLUDE_DIR}")
+  target_link_libraries(tributary PRIVATE "${NCCL_LIBRARY}")
+endif()
+
+# Links the library without Kokkos's compiler flags.
+add_library(tributary_linked INTERFACE)
+target_link_libraries(tributary_linked INTERFACE $<LINK_ONLY:tributary>)
+
+# tributary_sources(HOST files... KOKKOS files...)
+function(tributary_sources)
+  cmake_parse_arguments(FILES "" "" "HOST;KOKKOS" ${ARGN})
+  target_sources(tributary_host PRIVATE ${FILES_HOST})
+  target_sources(tributary PRIVATE ${FILES_KOKKOS})
+endfunction()

@@ -1,0 +1,10 @@
+# Gives Kokkos and Kokkos Kernels, once found, one target in either generation. The installed package uses it too.
+if(NOT TARGET Tributary::kokkos)
+  add_library(Tributary::kokkos INTERFACE IMPORTED)
+  if(Kokkos_VERSION VERSION_LESS 4)
+    target_include_directories(Tributary::kokkos INTERFACE ${KokkosKernels_INCLUDE_DIRS})
+    target_link_libraries(Tributary::kokkos INTERFACE ${KokkosKernels_LIBRARIES})
+  else()
+    target_link_libraries(Tributary::kokkos INTERFACE Kokkos::kokkoskernels Kokkos::kokkos)
+  endif()
+endif()

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include <tributary/workloads/workload.hpp>
+
+namespace tributary {
+
+/// The whole program, from MPI_Init to MPI_Finalize. Returns its exit status.
+int run_application(int argc, char** argv, const std::vector<Workload>& workloads);
+
+}  // namespace tributary

@@ -1,0 +1,67 @@
+#include "console.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+namespace tributary {
+namespace {
+
+bool output_is_terminal() {
+  const char* kind = std::getenv("TERM");
+  if (isatty(STDOUT_FILENO) == 0 || kind == nullptr || std::string_view(kind) == "dumb") return false;
+  if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) return true;
+  // Open MPI gives every rank a pseudo-terminal, wherever its own output goes.
+  std::error_code ignored;
+  const auto target = std::filesystem::read_symlink(fmt::format("/proc/{}/fd/1", getppid()), ignored).string();
+  return target.starts_with("/dev/pts/") || target.starts_with("/dev/tty");
+}
+
+void put(std::FILE* file, const std::string& text) {
+  std::fputs(text.c_str(), file);
+  std::fflush(file);
+}
+
+}  // namespace
+
+Console::Console(bool is_speaker, bool is_quiet, std::size_t cases)
+    : is_speaker_(is_speaker), is_quiet_(is_quiet), is_terminal_(output_is_terminal()), cases_(cases) {}
+
+void Console::clear_progress() const {
+  if (shows_progress_) put(stdout, "\r\033[K");
+  shows_progress_ = false;
+}
+
+void Console::print(const std::string& text) const {
+  if (!is_quiet_) print_always(text);
+}
+
+void Console::print_always(const std::string& text) const {
+  clear_progress();
+  if (is_speaker_) put(stdout, text);
+}
+
+void Console::error(const std::string& message) const {
+  clear_progress();
+  if (is_speaker_) put(stderr, fmt::format("tributary: error: {}\n", message));
+}
+
+void Console::case_phase(const std::string& id, const std::string& phase) const {
+  if (!is_terminal_ || is_quiet_ || !is_speaker_) return;
+  print(fmt::format("[{}/{}] {:.56}: {}", done_ + 1, cases_, id, phase));
+  shows_progress_ = true;
+}
+
+void Console::case_done(const study::CaseResult& result) const {
+  ++done_;
+  if (is_terminal_) return;
+  const auto time = result.seconds && result.status != study::Status::failed
+                        ? ", " + with_unit(result.seconds->median, study::Unit::seconds)
+                        : "";
+  print(fmt::format("[{}/{}] {}: {}{}\n", done_, cases_, result.planned.id, name_of(result.status), time));
+}
+
+}  // namespace tributary

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include <tributary/study/results.hpp>
+
+namespace tributary {
+
+/// All that the program prints. Only the speaker's does anything.
+class Console {
+ public:
+  explicit Console(bool is_speaker, bool is_quiet = false, std::size_t cases = 0);
+
+  void print(const std::string& text) const;
+  /// Even under --quiet.
+  void print_always(const std::string& text) const;
+  void error(const std::string& message) const;
+
+  /// Progress: one line that is rewritten on a terminal, and a plain line for each case in a log.
+  void case_phase(const std::string& id, const std::string& phase) const;
+  void case_done(const study::CaseResult& result) const;
+
+ private:
+  void clear_progress() const;
+
+  bool is_speaker_, is_quiet_, is_terminal_;
+  std::size_t cases_;
+  mutable std::size_t done_ = 0;
+  mutable bool shows_progress_ = false;
+};
+
+}  // namespace tributary

@@ -1,0 +1,5 @@
+#include "application.hpp"
+
+int main(int argc, char** argv) {
+  return tributary::run_application(argc, argv, tributary::built_in_workloads());
+}

@@ -1,0 +1,142 @@
+#include "provenance.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <set>
+
+#include <tributary/linalg/dense.hpp>
+
+#include "build_facts.hpp"
+
+namespace tributary {
+namespace {
+
+/// The variables that tune a run. The rest of an environment may hold secrets, and results get passed around.
+std::map<std::string, std::string> tuning_variables() {
+  constexpr std::array kept{"NCCL_", "RCCL_", "CCL_", "OMP_", "MPICH_", "MPIR_CVAR_", "OMPI_MCA_", "I_MPI_", "MV2_", "UCX_",
+                            "FI_", "HSA_", "ZE_", "ONEAPI_DEVICE_", "KOKKOS_", "OPENBLAS_", "MKL_", "CUDA_VISIBLE_DEVICES",
+                            "CUDA_LAUNCH_BLOCKING", "CUDA_DEVICE_", "NVIDIA_TF32_OVERRIDE", "HIP_VISIBLE_DEVICES",
+                            "ROCR_VISIBLE_DEVICES", "SLURM_JOB_ID", "SLURM_JOB_NUM_NODES", "SLURM_CLUSTER_NAME", "PBS_JOBID"};
+  // Open MPI passes its launcher's addresses and keys in the same form as its settings.
+  constexpr std::array dropped{"_orte_", "_ess", "_prte", "_pmix", "initial_wdir", "_key", "KEY", "TOKEN", "SECRET", "PASSW"};
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string pair = *entry, name = pair.substr(0, pair.find('='));
+    if (std::any_of(kept.begin(), kept.end(), [&](auto prefix) { return name.starts_with(prefix); }) &&
+        std::none_of(dropped.begin(), dropped.end(), [&](auto part) { return name.find(part) != std::string::npos; })) {
+      variables[name] = pair.substr(std::min(name.size() + 1, pair.size()));
+    }
+  }
+  return variables;
+}
+
+std::string shell_line(const std::vector<std::string>& words) {
+  std::string line;
+  for (const auto& word : words) {
+    const bool is_plain = !word.empty() && word.find_first_of(" \t\n'\"\\$`*?;&|<>()[]{}#~!") == std::string::npos;
+    line += line.empty() ? "" : " ";
+    line += is_plain ? "" : "'";
+    for (const char letter : word) line += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+    line += is_plain ? "" : "'";
+  }
+  return line;
+}
+
+std::string utc_now() {
+  const auto now = std::time(nullptr);
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", std::gmtime(&now));
+  return text.data();
+}
+
+std::vector<std::string> build_warnings() {
+  std::vector<std::string> warnings;
+  if (!build::is_optimised) {
+    warnings.emplace_back("this is a debug build, so its times say nothing; configure with -DCMAKE_BUILD_TYPE=Release");
+  }
+  if (device::build().allocates_asynchronously) {
+    warnings.emplace_back("this Kokkos allocates with cudaMallocAsync, which breaks GPU-aware MPI; rebuild it with "
+                          "-DKokkos_ENABLE_IMPL_CUDA_MALLOC_ASYNC=OFF, or pass --gpu-aware-mpi no");
+  }
+  if (device::build().runs_on_host && (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/kfd", F_OK) == 0)) {
+    warnings.emplace_back("this machine has a GPU, but this Kokkos has no back end for it, so everything runs on the CPU; "
+                          "see docs/building.md");
+  }
+  if (device::is_profiled()) {
+    warnings.emplace_back("a Kokkos tool is loaded; unless it opts out of global fences, they erase all overlap");
+  }
+  return warnings;
+}
+
+std::string line(const std::string& label, const std::string& text) {
+  return fmt::format("{:<12}{}\n", label, text);
+}
+
+}  // namespace
+
+std::string version() {
+  return build::version;
+}
+
+study::Provenance describe_launch(const std::vector<std::string>& command, const comm::Placement& placement,
+                                  const comm::Transports& transports) {
+  auto warnings = placement.warnings();
+  for (auto& warning : build_warnings()) warnings.push_back(std::move(warning));
+  return {.version = build::version,
+          .commit = build::commit,
+          .command = shell_line(command),
+          .started = utc_now(),
+          .compiler = build::compiler,
+          .kokkos_version = device::build().version,
+          .backend = device::build().backend,
+          .mpi_library = comm::mpi_library(),
+          .gpu_aware = transports.is_gpu_aware(),
+          .shared_device = placement.is_shared(),
+          .nccl = comm::nccl_version(),
+          .ranks = placement.ranks(),
+          .environment = tuning_variables(),
+          .warnings = warnings};
+}
+
+std::string hardware_summary(const study::Provenance& provenance, const comm::Transports& transports, bool in_full) {
+  std::set<std::string> hosts, devices;
+  for (const auto& rank : provenance.ranks) hosts.insert(rank.host), devices.insert(rank.device);
+  auto text = fmt::format("Tributary {} ({}), Kokkos {} {}, {}\n", provenance.version, provenance.commit,
+                          provenance.kokkos_version, provenance.backend, provenance.mpi_library);
+  if (in_full) text += line("Build", fmt::format("{}, {}", provenance.compiler, build::type));
+  text += line("Hardware", fmt::format("{} on {}: {}{}; {} a rank", study::counted(std::ssize(provenance.ranks), "rank"),
+                                       study::counted(std::ssize(hosts), "node"), fmt::join(devices, ", "),
+                                       provenance.shared_device ? " (shared)" : "",
+                                       study::counted(device::host_threads(), "host thread")));
+  for (const auto& rank : in_full ? provenance.ranks : std::vector<study::RankInfo>{}) {
+    text += line("", fmt::format("rank {}: {}, {}{}{}, CPUs {}", rank.rank, rank.host, rank.device,
+                                 rank.uuid.empty() ? "" : " ", rank.uuid, rank.cpus));
+  }
+  const auto vendor = linalg::libraries_of(linalg::Path::vendor);
+  text += line("Dense", fmt::format("vendor: {}; portable: {}", vendor.empty() ? "not built" : vendor,
+                                    linalg::libraries_of(linalg::Path::portable)));
+  text += line("Transports", "auto: " + transports.resolve("auto"));
+  for (const char* name : {"nccl", "mpi", "mpi-staged"}) text += line("", fmt::format("{}: {}", name, transports.describe(name)));
+  return text;
+}
+
+std::string limits_summary(const study::Parameters& limits) {
+  const auto flops = [&](const char* key) { return study::rate(limits.number(key).value_or(0) * 1e9, "flop/s"); };
+  const auto link = limits.number("link_gb_s");
+  return line("Limits", fmt::format("a rank: read {}, gemm {} in f64 and {} in f32{}",
+                                    study::rate(limits.number("read_gb_s").value_or(0), "GB/s"), flops("gemm_f64_gflop_s"),
+                                    flops("gemm_f32_gflop_s"), link ? ", link " + study::rate(*link, "GB/s") : ""));
+}
+
+std::string warnings_summary(const study::Provenance& provenance) {
+  std::string text;
+  for (const auto& warning : provenance.warnings) text += line("Warning", warning);
+  return text;
+}
+
+}  // namespace tributary

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include <tributary/comm/element.hpp>
+#include <tributary/comm/world.hpp>
+#include <tributary/device/buffer.hpp>
+
+namespace tributary::comm {
+
+/// Bytes in device memory, to or from `peer`.
+struct Message {
+  int peer = 0;
+  void* data = nullptr;
+  Index bytes = 0;
+};
+
+/// Moves device memory between ranks. An operation reads its input in the order of `stream`, and its result is ready
+/// when `stream` is; MPI's also block the host. All ranks must issue collective operations in one order.
+class Communicator {
+ public:
+  explicit Communicator(const World& world) : world_(world) {}
+  Communicator(const Communicator&) = delete;
+  virtual ~Communicator() = default;
+
+  const World& world() const { return world_; }
+
+  /// Collective, before any operation: connects, and makes room for operations of up to `bytes`, which must be the
+  /// same on all ranks.
+  virtual void reserve(Index bytes) = 0;
+  /// The pinned memory that `reserve` would take.
+  virtual double staging_bytes(double /*bytes*/) const { return 0; }
+
+  /// `to` may be `from`.
+  virtual void all_reduce(const Stream& stream, const void* from, void* to, Index count, Type type,
+                          Reduction reduction) = 0;
+
+  /// Overwrites every rank's `data` with rank 0's.
+  virtual void broadcast(const Stream& stream, void* data, Index bytes) = 0;
+
+  /// Sends and receives at most one message each way per peer, this rank included, all at once. Only the peers need
+  /// take part.
+  void exchange(const Stream& stream, std::span<const Message> sends, std::span<const Message> receives);
+
+  void send(const Stream& stream, const Message& message) { exchange(stream, {&message, 1}, {}); }
+  void receive(const Stream& stream, const Message& message) { exchange(stream, {}, {&message, 1}); }
+
+  /// Sums floats or doubles in place, which one rank need not do.
+  template <class Real>
+  void sum(const Stream& stream, Real* data, Index count) {
+    constexpr Type type = std::is_same_v<Real, float> ? Type::f32 : Type::f64;
+    if (world_.size() > 1) all_reduce(stream, data, data, count, type, Reduction::sum);
+  }
+
+ private:
+  /// As `exchange`, with no message that is empty or for this rank.
+  virtual void exchange_remote(const Stream& stream, std::span<const Message> sends,
+                               std::span<const Message> receives) = 0;
+
+  const World& world_;
+  std::vector<Message> sends_, receives_;
+};
+
+/// MPI on the device's own pointers.
+std::unique_ptr<Communicator> make_direct_mpi(const World& world);
+
+/// MPI through pinned memory: whole messages, or, given `chunk_bytes`, a ring of chunks whose copies and reductions
+/// overlap.
+std::unique_ptr<Communicator> make_staged_mpi(const World& world, Index chunk_bytes = 0);
+
+/// NCCL's or RCCL's version; empty in a build without them.
+std::string nccl_version();
+std::unique_ptr<Communicator> make_nccl(const World& world);
+
+}  // namespace tributary::comm

@@ -1,0 +1,205 @@
+#include <tributary/comm/job.hpp>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <thread>
+
+#include <tributary/device/activity.hpp>
+#include <tributary/io/input_error.hpp>
+
+namespace tributary::comm {
+namespace {
+
+constexpr int fault_status = 3;
+constexpr auto watch_period = std::chrono::milliseconds(50);
+// Time for the first node's message to end the job, before another node repeats it.
+constexpr auto speaking_turn = std::chrono::seconds(3);
+
+// A signal handler reads these, so they are plain memory and atomics.
+std::array<std::array<char, 512>, 2> phase_texts{};
+std::atomic<const char*> phase = "start-up";
+std::atomic<int> own_claim = 0;
+std::atomic<std::atomic<int>*> claim = &own_claim;  // shared by a node's ranks, once MPI is up
+std::atomic<int> rank = 0, ranks = 1;
+std::atomic<bool> is_on_first_node = true;
+std::atomic<double> timeout_seconds = 0;
+
+std::mutex watch_mutex;
+std::condition_variable watch_signal;
+bool is_watching = false;
+std::function<std::string()> error_probe;
+std::thread* watchdog = nullptr;  // never destroyed by exit(), which MPI_Abort may call while it runs
+
+void say(std::initializer_list<const char*> parts) {
+  std::array<char, 4096> line{};
+  for (const char* part : parts) std::strncat(line.data(), part, line.size() - 2 - std::strlen(line.data()));
+  const auto length = std::strlen(line.data());
+  line[length] = '\n';
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), length + 1);
+}
+
+void on_termination(int signal) {
+  if (claim.load()->exchange(1) == 0 && is_on_first_node) {
+    say({"tributary: ", signal == SIGINT ? "interrupted" : "terminated (a time limit, or another rank died)", " during ",
+         phase.load()});
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+[[noreturn]] void on_uncaught_exception() {
+  try {
+    if (const auto error = std::current_exception()) std::rethrow_exception(error);
+  } catch (const std::bad_alloc&) {
+    abort_job("the host ran out of memory");
+  } catch (const std::exception& error) {
+    abort_job(error.what());
+  } catch (...) {
+    abort_job("an exception of an unknown type");
+  }
+  abort_job("std::terminate was called");
+}
+
+void watch() {
+  using Clock = std::chrono::steady_clock;
+  std::uint64_t last_serial = 0;
+  auto since = Clock::now();
+  std::unique_lock lock(watch_mutex);
+  while (!watch_signal.wait_for(lock, watch_period, [] { return !is_watching; })) {
+    if (const auto error = error_probe ? error_probe() : ""; !error.empty()) abort_job(error);
+    const auto [reason, serial] = device::Waiting::current();
+    if (reason == nullptr || serial != last_serial) since = Clock::now();
+    last_serial = serial;
+    if (std::chrono::duration<double>(Clock::now() - since).count() < timeout_seconds) continue;
+    abort_job(fmt::format("timed out after {} s in \"{}\"; a rank has stopped, or the work needs a longer --timeout",
+                          timeout_seconds.load(), reason));
+  }
+}
+
+struct Launch {
+  const char* variable;
+  long size, rank;
+};
+
+/// What the launcher says of a job of several processes.
+Launch launch_of_several() {
+  const auto number = [](const char* name) { return std::getenv(name) ? std::atol(std::getenv(name)) : 0; };
+  constexpr std::array<std::array<const char*, 2>, 5> launchers{{{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
+                                                                 {"PMI_SIZE", "PMI_RANK"},
+                                                                 {"MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_RANK"},
+                                                                 {"PALS_LOCAL_SIZE", "PALS_RANKID"},
+                                                                 {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}}};
+  for (const auto& [size, own] : launchers) {
+    // Slurm's variables are inherited by an mpirun inside a step, whose own then tell the truth.
+    const bool is_overruled = std::string_view(size).starts_with("SLURM") &&
+                              (number("OMPI_COMM_WORLD_SIZE") == 1 || number("PMI_SIZE") == 1);
+    if (number(size) > 1 && !is_overruled) return {size, number(size), number(own)};
+  }
+  return {nullptr, 1, 0};
+}
+
+}  // namespace
+
+Job::Job(double timeout) {
+  std::set_terminate(on_uncaught_exception);
+  set_timeout(timeout);
+  is_watching = true;
+  watchdog = new std::thread(watch);
+  const device::Waiting waiting("MPI_Init");
+  int provided = 0;
+  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
+  world_ = std::make_unique<World>(MPI_COMM_WORLD);
+  rank = world_->rank();
+  ranks = world_->size();
+  int lowest = world_->rank();
+  check_mpi(MPI_Bcast(&lowest, 1, MPI_INT, 0, world_->node_handle()), "MPI_Bcast");
+  is_on_first_node = lowest == 0;
+
+  void* shared = nullptr;
+  MPI_Aint size = world_->local_rank() == 0 ? sizeof own_claim : 0;
+  int unit = 1;
+  // Where shared windows are not to be had, each rank speaks for itself.
+  if (world_->local_size() > 1 &&
+      MPI_Win_allocate_shared(size, unit, MPI_INFO_NULL, world_->node_handle(), &shared, &window_) == MPI_SUCCESS) {
+    check_mpi(MPI_Win_shared_query(window_, 0, &size, &unit, &shared), "MPI_Win_shared_query");
+    if (world_->local_rank() == 0) new (shared) std::atomic<int>(0);
+    check_mpi(MPI_Barrier(world_->node_handle()), "MPI_Barrier");
+    claim = static_cast<std::atomic<int>*>(shared);
+  }
+  std::signal(SIGTERM, on_termination);
+  std::signal(SIGINT, on_termination);
+}
+
+Job::~Job() {
+  set_phase("shutdown");
+  {
+    const device::Waiting waiting("MPI_Finalize");
+    claim = &own_claim;
+    if (window_ != MPI_WIN_NULL) MPI_Win_free(&window_);
+    world_.reset();
+    ranks = 1;
+    MPI_Finalize();
+  }
+  {
+    const std::lock_guard lock(watch_mutex);
+    is_watching = false;
+  }
+  watch_signal.notify_one();
+  watchdog->join();
+  delete watchdog;
+}
+
+void Job::require_own_launcher() const {
+  const auto launch = launch_of_several();
+  if (world_->size() > 1 || launch.variable == nullptr) return;
+  throw InputError(fmt::format(
+      "the launcher started {0} processes ({1}={0}), but MPI sees a world of 1, so each would run alone. Use the mpirun "
+      "of the MPI that tributary was built with, or srun --mpi=pmix",
+      launch.size, launch.variable));
+}
+
+bool Job::is_first_launched() {
+  return launch_of_several().rank == 0;
+}
+
+void set_phase(const std::string& text) {
+  auto& spare = phase_texts[phase.load() == phase_texts[0].data() ? 1 : 0];
+  spare[text.copy(spare.data(), spare.size() - 1)] = '\0';
+  phase = spare.data();
+}
+
+void set_timeout(double seconds) {
+  timeout_seconds = seconds;
+}
+
+void watch_errors(std::function<std::string()> probe) {
+  const std::lock_guard lock(watch_mutex);
+  error_probe = std::move(probe);
+}
+
+void abort_job(const std::string& what) {
+  if (!is_on_first_node) std::this_thread::sleep_for(speaking_turn);
+  if (claim.load()->exchange(1) == 0) {
+    say({"tributary: error: rank ", std::to_string(rank).c_str(), ", during ", phase.load(), ": ", what.c_str()});
+  } else {
+    std::this_thread::sleep_for(speaking_turn);
+  }
+  if (ranks > 1) {
+    // MPI_Abort also ends a stopped rank, but can itself block on the main thread's call.
+    std::signal(SIGALRM, [](int) { _exit(fault_status); });
+    alarm(3);
+    MPI_Abort(MPI_COMM_WORLD, fault_status);
+  }
+  _exit(fault_status);
+}
+
+}  // namespace tributary::comm

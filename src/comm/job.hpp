@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include <tributary/comm/world.hpp>
+
+namespace tributary::comm {
+
+/// Starts and ends MPI, and sees to it that the job cannot hang.
+///
+/// A watchdog thread looks at the wait that the main thread is in. Calls can therefore block, which GPU-aware MPI
+/// needs and which costs no polling, and the deadline also covers those that have no other form, such as MPI_Init.
+/// An exception that nothing catches ends the job through `abort_job`. Nothing is unwound then, because that would
+/// wait for the ranks or the device again.
+class Job {
+ public:
+  explicit Job(double timeout);
+  Job(const Job&) = delete;
+  ~Job();
+
+  const World& world() const { return *world_; }
+
+  /// An InputError on every rank if another MPI's launcher started them, each as a world of its own.
+  void require_own_launcher() const;
+
+  /// Whether this is the one process that speaks for the job, even under such a launcher.
+  bool is_speaker() const { return world_->size() > 1 ? world_->is_root() : is_first_launched(); }
+
+  /// The same by the launcher's variables alone, for what needs no MPI.
+  static bool is_first_launched();
+
+ private:
+  std::unique_ptr<World> world_;
+  MPI_Win window_ = MPI_WIN_NULL;
+};
+
+/// Names what the job is doing, for the message of a fault.
+void set_phase(const std::string& phase);
+void set_timeout(double seconds);
+
+/// Has the watchdog call `probe`, which returns a transport's asynchronous error or nothing. It replaces the last one.
+void watch_errors(std::function<std::string()> probe);
+
+/// Prints `what` with the rank and the phase, once for the ranks of a node, and ends the job with status 3.
+[[noreturn]] void abort_job(const std::string& what);
+
+}  // namespace tributary::comm

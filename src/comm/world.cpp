@@ -1,0 +1,151 @@
+#include <tributary/comm/world.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include <tributary/device/activity.hpp>
+#include <tributary/io/input_error.hpp>
+
+namespace tributary {
+
+Share share_of(Index total, Index parts, Index part) {
+  const Index each = total / parts, extra = total % parts;
+  return {part * each + std::min(part, extra), each + (part < extra ? 1 : 0)};
+}
+
+namespace comm {
+namespace {
+
+template <class Function, class... Arguments>
+void call(const char* name, Function function, Arguments... arguments) {
+  const device::Waiting waiting(name);
+  check_mpi(function(arguments...), name);
+}
+
+}  // namespace
+
+void check_mpi(int status, const char* call) {
+  if (status == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(status, text.data(), &length);
+  throw std::runtime_error(std::string(call) + ": " + text.data());
+}
+
+World::World(MPI_Comm parent) {
+  call("MPI_Comm_dup", MPI_Comm_dup, parent, &all_);
+  call("MPI_Comm_set_errhandler", MPI_Comm_set_errhandler, all_, MPI_ERRORS_RETURN);
+  call("MPI_Comm_rank", MPI_Comm_rank, all_, &rank_);
+  call("MPI_Comm_size", MPI_Comm_size, all_, &size_);
+  call("MPI_Comm_split_type", MPI_Comm_split_type, all_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node_);
+  call("MPI_Comm_rank", MPI_Comm_rank, node_, &local_rank_);
+  call("MPI_Comm_size", MPI_Comm_size, node_, &local_size_);
+}
+
+World::~World() {
+  const device::Waiting waiting("MPI_Comm_free");
+  MPI_Comm_free(&node_);
+  MPI_Comm_free(&all_);
+}
+
+void World::barrier() const {
+  call("MPI_Barrier", MPI_Barrier, all_);
+}
+
+double World::max(double value) const {
+  if (std::isnan(value)) value = INFINITY;
+  call("MPI_Allreduce", MPI_Allreduce, MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, all_);
+  return value;
+}
+
+double World::sum(double value) const {
+  sum({&value, 1});
+  return value;
+}
+
+void World::sum(std::span<double> values) const {
+  in_pieces(std::ssize(values), max_mpi_count, [&](Index first, Index count) {
+    call("MPI_Allreduce", MPI_Allreduce, MPI_IN_PLACE, &values[first], count, MPI_DOUBLE, MPI_SUM, all_);
+  });
+}
+
+void World::broadcast(std::span<double> values, int root) const {
+  in_pieces(std::ssize(values), max_mpi_count, [&](Index first, Index count) {
+    call("MPI_Bcast", MPI_Bcast, &values[first], count, MPI_DOUBLE, root, all_);
+  });
+}
+
+std::string World::broadcast(std::string text, int root) const {
+  auto length = static_cast<int>(text.size());
+  call("MPI_Bcast", MPI_Bcast, &length, 1, MPI_INT, root, all_);
+  text.resize(length);
+  call("MPI_Bcast", MPI_Bcast, text.data(), length, MPI_CHAR, root, all_);
+  return text;
+}
+
+std::vector<std::string> World::all_gather(const std::string& text) const {
+  const auto length = static_cast<int>(text.size());
+  std::vector<int> lengths(size_), starts(size_ + 1);
+  call("MPI_Allgather", MPI_Allgather, &length, 1, MPI_INT, lengths.data(), 1, MPI_INT, all_);
+  std::partial_sum(lengths.begin(), lengths.end(), starts.begin() + 1);
+  std::string joined(starts.back(), '\0');
+  call("MPI_Allgatherv", MPI_Allgatherv, text.data(), length, MPI_CHAR, joined.data(), lengths.data(), starts.data(),
+       MPI_CHAR, all_);
+  std::vector<std::string> texts(size_);
+  for (int rank = 0; rank < size_; ++rank) texts[rank] = joined.substr(starts[rank], lengths[rank]);
+  return texts;
+}
+
+std::vector<std::string> World::gather(const std::string& text) const {
+  auto length = text.size();
+  if (!is_root()) {
+    send(std::as_bytes(std::span(&length, 1)), 0);
+    send(std::as_bytes(std::span(text)), 0);
+    return {};
+  }
+  std::vector<std::string> texts{text};
+  for (int rank = 1; rank < size_; ++rank) {
+    receive(std::as_writable_bytes(std::span(&length, 1)), rank);
+    receive(std::as_writable_bytes(std::span(texts.emplace_back(length, '\0'))), rank);
+  }
+  return texts;
+}
+
+void World::all_to_all(std::span<const Index> to_each, std::span<Index> from_each) const {
+  call("MPI_Alltoall", MPI_Alltoall, to_each.data(), 1, MPI_INT64_T, from_each.data(), 1, MPI_INT64_T, all_);
+}
+
+void World::send(std::span<const std::byte> bytes, int to) const {
+  in_pieces(std::ssize(bytes), max_mpi_count,
+            [&](Index first, Index count) { call("MPI_Send", MPI_Send, &bytes[first], count, MPI_BYTE, to, 0, all_); });
+}
+
+void World::receive(std::span<std::byte> bytes, int from) const {
+  in_pieces(std::ssize(bytes), max_mpi_count, [&](Index first, Index count) {
+    call("MPI_Recv", MPI_Recv, &bytes[first], count, MPI_BYTE, from, 0, all_, MPI_STATUS_IGNORE);
+  });
+}
+
+void World::together(const std::function<void()>& work) const {
+  std::string report;  // a letter for the kind, then the message
+  try {
+    work();
+  } catch (const InputError& error) {
+    report = std::string("I") + error.what();
+  } catch (const Skip& error) {
+    report = std::string("S") + error.what();
+  } catch (const NoRoom& error) {
+    report = std::string("N") + error.what();
+  }
+  const auto first = static_cast<int>(min(report.empty() ? size_ : rank_));
+  if (first == size_) return;
+  report = broadcast(report, first);
+  if (report[0] == 'I') throw InputError(report.substr(1));
+  if (report[0] == 'S') throw Skip(report.substr(1));
+  throw NoRoom(report.substr(1));
+}
+
+}  // namespace comm
+}  // namespace tributary

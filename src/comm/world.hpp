@@ -1,0 +1,94 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <tributary/device/stream.hpp>
+
+namespace tributary {
+
+/// This build or launch cannot run a case. The message is the reason.
+class Skip : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A case needs more memory than is free.
+class NoRoom : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Consecutive indices.
+struct Share {
+  Index first = 0, count = 0;
+};
+
+/// Part `part` of `total` things in `parts` nearly equal runs, the longer ones first.
+Share share_of(Index total, Index parts, Index part);
+
+namespace comm {
+
+/// Throws, naming `call`, unless `status` is MPI_SUCCESS.
+void check_mpi(int status, const char* call);
+
+/// The ranks of a job, and the small host-side collectives with which they agree. Every wait is under the deadline.
+class World {
+ public:
+  /// Collective. Works on its own duplicate of `parent`.
+  explicit World(MPI_Comm parent);
+  World(const World&) = delete;
+  ~World();
+
+  MPI_Comm handle() const { return all_; }
+  MPI_Comm node_handle() const { return node_; }
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  int local_rank() const { return local_rank_; }
+  int local_size() const { return local_size_; }
+  bool is_root() const { return rank_ == 0; }
+  Share share(Index total) const { return share_of(total, size_, rank_); }
+
+  void barrier() const;
+  /// A NaN on any rank gives infinity.
+  double max(double value) const;
+  double min(double value) const { return -max(-value); }
+  bool any(bool value) const { return max(value ? 1 : 0) > 0; }
+  double sum(double value) const;
+  void sum(std::span<double> values) const;
+
+  void broadcast(std::span<double> values, int root = 0) const;
+  std::string broadcast(std::string text, int root = 0) const;
+  std::vector<std::string> all_gather(const std::string& text) const;
+  /// Every rank's text on the root; nothing elsewhere.
+  std::vector<std::string> gather(const std::string& text) const;
+  void all_to_all(std::span<const Index> to_each, std::span<Index> from_each) const;
+
+  void send(std::span<const std::byte> bytes, int to) const;
+  void receive(std::span<std::byte> bytes, int from) const;
+
+  /// Runs `work`. If it throws an InputError, Skip or NoRoom on any rank, every rank throws the lowest rank's.
+  /// `work` must not make a collective call that such an error on one rank would leave unmatched.
+  void together(const std::function<void()>& work) const;
+
+ private:
+  MPI_Comm all_ = MPI_COMM_NULL, node_ = MPI_COMM_NULL;
+  int rank_ = 0, size_ = 1, local_rank_ = 0, local_size_ = 1;
+};
+
+/// MPI's counts are ints, so longer messages go in pieces of this many elements.
+inline constexpr Index max_mpi_count = Index{1} << 30;
+
+/// Calls `call(first, count)` for consecutive pieces of `total`.
+template <class Call>
+void in_pieces(Index total, Index piece, Call call) {
+  for (Index first = 0; first < total; first += piece) call(first, std::min(piece, total - first));
+}
+
+}  // namespace comm
+}  // namespace tributary

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+/// What Linux knows of the host.
+namespace tributary::device {
+
+std::string host_name();
+std::string cpu_name();
+
+/// The last-level cache of one CPU.
+std::size_t cpu_cache_bytes();
+
+/// The memory that can still be taken, within the limits of this job's control groups.
+double host_free_bytes();
+
+/// The CPUs on which the calling thread may run.
+std::vector<int> thread_cpus();
+void bind_thread(const std::vector<int>& cpus);
+
+/// "0-3,8".
+std::string cpu_ranges(const std::vector<int>& cpus);
+
+}  // namespace tributary::device

@@ -1,0 +1,121 @@
+#include <tributary/device/runtime.hpp>
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+
+#include <tributary/device/backend.hpp>
+#include <tributary/device/host_machine.hpp>
+#include <tributary/io/input_error.hpp>
+#include <tributary/study/option.hpp>
+
+namespace tributary::device {
+namespace {
+
+/// Kokkos ignores a flag that it does not know, and aborts on a bad value.
+void validate(const std::string& flag) {
+  using study::Kind;
+  const std::vector<study::Option> known = {
+      {.key = "num-threads", .most = 1e5, .aliases = {"threads"}, .sweeps = false},
+      {.key = "device-id", .least = 0, .most = std::max(visible_devices() - 1, 0) * 1.0, .sweeps = false},
+      {.key = "map-device-id-by", .kind = Kind::choice, .choices = {"mpi_rank", "random"}, .sweeps = false},
+      {.key = "tools-libs", .kind = Kind::text, .aliases = {"tools-library"}},
+      {.key = "tools-args", .kind = Kind::text},
+      {.key = "tools-help", .kind = Kind::flag},
+      {.key = "disable-warnings", .kind = Kind::flag},
+      {.key = "print-configuration", .kind = Kind::flag},
+      {.key = "tune-internals", .kind = Kind::flag},
+      {.key = "help", .kind = Kind::flag}};
+  const std::string prefix = "--kokkos-";
+  const auto equals = flag.find('=');
+  const auto name = flag.substr(0, equals), key = name.substr(prefix.size());
+  const auto* option = study::find_option(known, key);
+  if (option == nullptr) throw InputError("unknown option " + name + study::suggest(key, keys_of(known), prefix));
+  if (equals != std::string::npos) {
+    parse_setting(*option, {flag.substr(equals + 1)}, name);
+  } else if (option->kind != Kind::flag) {
+    throw InputError(name + ": Kokkos takes its values after an equals sign, as " + name + "=VALUE");
+  }
+}
+
+bool is_set(const std::vector<std::string>& flags, const std::string& word, std::vector<const char*> variables) {
+  return std::any_of(flags.begin(), flags.end(), [&](auto& flag) { return flag.find(word) < flag.find('='); }) ||
+         std::any_of(variables.begin(), variables.end(), [](auto name) { return std::getenv(name) != nullptr; });
+}
+
+}  // namespace
+
+const Build& build() {
+  static const Build facts{compat::version(), ExecutionSpace::name(), runs_on_host, compat::allocates_asynchronously};
+  return facts;
+}
+
+const Properties& properties() {
+  static const Properties facts = backend::query_properties();
+  return facts;
+}
+
+int host_threads() {
+  return static_cast<int>(Kokkos::DefaultHostExecutionSpace().concurrency());
+}
+
+const std::vector<int>& host_cpus() {
+  // OMP_PROC_BIND narrows each thread's own mask, so every thread is asked.
+  static const auto all = [] {
+    std::mutex mutex;
+    std::set<int> cpus;
+    const Kokkos::DefaultHostExecutionSpace host;
+    const Kokkos::RangePolicy<Kokkos::DefaultHostExecutionSpace> threads(host, 0, host_threads());
+    Kokkos::parallel_for("tributary::device::affinity", threads, [&](int) {
+      const std::lock_guard lock(mutex);
+      for (const int cpu : thread_cpus()) cpus.insert(cpu);
+    });
+    compat::fence(host, "tributary::device: the host reads its threads' masks");
+    return std::vector<int>(cpus.begin(), cpus.end());
+  }();
+  return all;
+}
+
+bool is_profiled() {
+  return Kokkos::Tools::profileLibraryLoaded();
+}
+
+void push_region(const char* label) {
+  if (is_profiled()) Kokkos::Profiling::pushRegion(label);
+}
+
+void pop_region() {
+  if (is_profiled()) Kokkos::Profiling::popRegion();
+}
+
+Runtime::Runtime(const std::vector<std::string>& flags, const Defaults& defaults) {
+  for (const auto& flag : flags) validate(flag);
+  if (!runs_on_host && visible_devices() == 0) {
+    throw InputError("this build needs a " + build().backend +
+                     " device, and none is visible; request a GPU, or use a build for the CPU");
+  }
+  std::vector<std::string> words{"tributary"};
+  if (!runs_on_host && !is_set(flags, "device-id", {"KOKKOS_DEVICE_ID", "KOKKOS_MAP_DEVICE_ID_BY"})) {
+    words.push_back("--kokkos-device-id=" + std::to_string(defaults.device));
+  }
+  if (defaults.threads > 0 && !is_set(flags, "threads", {"KOKKOS_NUM_THREADS", "OMP_NUM_THREADS"})) {
+    words.push_back(compat::threads_flag + ("=" + std::to_string(defaults.threads)));
+  }
+  if (defaults.quiet) words.emplace_back("--kokkos-disable-warnings");
+  for (const auto& flag : flags) {
+    const bool sets_threads = is_set({flag}, "threads", {});  // the two generations spell it differently
+    words.push_back(sets_threads ? compat::threads_flag + flag.substr(flag.find('=')) : flag);
+  }
+  std::vector<char*> argv(words.size() + 1);
+  std::transform(words.begin(), words.end(), argv.begin(), [](auto& word) { return word.data(); });
+  auto argc = static_cast<int>(words.size());
+  Kokkos::initialize(argc, argv.data());
+  compat::fence(ExecutionSpace(), "tributary::device: the default instance is idle from here on");
+}
+
+Runtime::~Runtime() {
+  Kokkos::finalize();
+}
+
+}  // namespace tributary::device

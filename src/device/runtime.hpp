@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace tributary::device {
+
+struct Properties {
+  std::string name;
+  std::string uuid;         ///< empty for the host's CPU
+  int multiprocessors = 1;  ///< on the host, its threads
+  int lanes = 1;            ///< the longest Kokkos vector length that is sure to run in step
+  std::size_t cache_bytes = 0;
+};
+
+/// What this build of Kokkos is.
+struct Build {
+  std::string version, backend;
+  bool runs_on_host = true;
+  bool allocates_asynchronously = false;
+};
+
+const Build& build();
+
+/// The device that Kokkos runs on.
+const Properties& properties();
+
+/// Free memory on that device.
+double free_bytes();
+
+/// Devices that this process can see; 0 on a host back end. It may be asked before Kokkos starts.
+int visible_devices();
+
+/// The threads of the default host execution space.
+int host_threads();
+
+/// The CPUs on which those threads may run.
+const std::vector<int>& host_cpus();
+
+bool is_profiled();
+void push_region(const char* label);
+void pop_region();
+
+/// Starts Kokkos, and ends it.
+class Runtime {
+ public:
+  struct Defaults {
+    int device = 0;
+    int threads = 0;  ///< 0 leaves the number to Kokkos
+    bool quiet = false;
+  };
+
+  /// The user's `flags`, and Kokkos's environment variables, win over `defaults`. A bad flag is an InputError.
+  Runtime(const std::vector<std::string>& flags, const Defaults& defaults);
+  Runtime(const Runtime&) = delete;
+  ~Runtime();
+};
+
+}  // namespace tributary::device

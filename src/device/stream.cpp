@@ -1,0 +1,83 @@
+#include <tributary/device/stream.hpp>
+
+#include <tributary/device/backend.hpp>
+#include <tributary/device/worker.hpp>
+
+namespace tributary {
+
+Stream::Stream(const device::Instance& instance, const std::string& name, bool with_worker)
+    : instance_(std::make_shared<device::Instance>(instance)),
+      name_(std::make_shared<std::string>(name)),
+      worker_(with_worker ? std::make_shared<device::Worker>() : nullptr) {
+  if (with_worker) submit([instance] { device::backend::adopt_thread(instance); });
+}
+
+template <class Space, class>
+Stream::Stream(const Space& instance) : Stream(device::Instance{instance}, "caller's instance", false) {}
+template Stream::Stream(const ExecutionSpace&);
+
+bool Stream::is_asynchronous() const {
+  return !runs_on_host || worker_ != nullptr;
+}
+
+void Stream::hand_over(std::function<void()> task) const {
+  worker_->push(std::move(task));
+}
+
+void Stream::copy_bytes(const char* label, void* to, const void* from, std::size_t bytes) const {
+  if (bytes == 0 || to == from) return;
+  const device::Operation operation(*this, label);
+  submit([on = instance_, to, from, bytes] { device::backend::copy(*on, to, from, bytes); });
+}
+
+void Stream::set_bytes(void* to, int byte, std::size_t bytes) const {
+  if (bytes == 0) return;
+  const device::Operation operation(*this, "tributary::device::fill");
+  submit([on = instance_, to, byte, bytes] { device::backend::fill(*on, to, byte, bytes); });
+}
+
+void Stream::wait_for(const Event& event) const {
+  const device::Waiting waiting("tributary::device: a stream waits for an event");
+  event.hold(*this);
+}
+
+void Stream::wait(const char* reason) const {
+  const device::Waiting waiting(reason);
+  if (worker_) worker_->drain();
+  compat::fence(instance_->space, reason);
+}
+
+void Event::wait(const char* reason) const {
+  const device::Waiting waiting(reason);
+  // Kokkos has no events, so profilers learn of this wait as they would of a fence.
+  const bool is_profiled = Kokkos::Tools::profileLibraryLoaded();
+  std::uint64_t handle = 0;
+  if (is_profiled) Kokkos::Tools::beginFence(reason, 0, &handle);
+  block();
+  if (is_profiled) Kokkos::Tools::endFence(handle);
+}
+
+std::vector<Stream> make_streams(const std::vector<std::pair<std::string, int>>& weights) {
+  std::vector<int> shares;
+  shares.reserve(weights.size());
+  for (const auto& entry : weights) shares.push_back(entry.second);
+  const auto instances = device::backend::make_instances(shares);
+  const bool with_workers = runs_on_host && instances.size() > 1;
+  std::vector<Stream> streams;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    streams.push_back(Stream(instances[i % instances.size()], weights[i].first, with_workers));
+  }
+  return streams;
+}
+
+std::vector<Stream> make_streams(Index count) {
+  std::vector<std::pair<std::string, int>> weights;
+  for (Index i = 0; i < count; ++i) weights.emplace_back("stream " + std::to_string(i), 1);
+  return make_streams(weights);
+}
+
+Stream make_copy_stream(const std::string& name) {
+  return {device::backend::make_instances({1}).front(), name, false};
+}
+
+}  // namespace tributary

@@ -1,0 +1,199 @@
+#include <cublas_v2.h>
+#include <cusolverDn.h>
+
+#include <cstdlib>
+
+#include <tributary/device/cuda/native.hpp>
+#include <tributary/linalg/cuda/tridiagonal.hpp>
+#include <tributary/linalg/entries.hpp>
+#include <tributary/linalg/fortran.hpp>
+#include <tributary/linalg/paths.hpp>
+
+namespace tributary::linalg {
+namespace {
+
+using fortran::narrow;
+using fortran::pick;
+
+void check(cublasStatus_t status, const char* call) {
+  if (status != CUBLAS_STATUS_SUCCESS) {
+    throw std::runtime_error(std::string("cuBLAS ") + call + ": " + cublasGetStatusString(status));
+  }
+}
+
+void check(cusolverStatus_t status, const char* call) {
+  if (status != CUSOLVER_STATUS_SUCCESS) {
+    throw std::runtime_error(std::string("cuSOLVER ") + call + ": status " + std::to_string(status));
+  }
+}
+
+cublasOperation_t native(Op op) {
+  return op == Op::none ? CUBLAS_OP_N : CUBLAS_OP_T;
+}
+
+void keep_status(const Stream& stream, const int* info, int* failed) {
+  for_each(
+      stream, "tributary::linalg::status", 1, KOKKOS_LAMBDA(Index) {
+        if (*info != 0) *failed = 1;
+      });
+}
+
+/// Writes the whole of symmetric `a`; or, for twice its order, [0 a; aT 0], whose eigenvalues are plus and minus the
+/// singular values of `a`.
+template <class Real>
+void symmetrise(const Stream& stream, Matrix<const Real> a, double* to, Index order) {
+  for_each_entry(
+      stream, "tributary::linalg::symmetrise", order, order, KOKKOS_LAMBDA(Index i, Index j) {
+        const Index row = i < j ? i : j, col = (i < j ? j : i) - (order - a.cols);
+        to[i + j * order] = row < a.rows && col >= 0 ? a.data[row + col * a.stride] : 0;
+      });
+}
+
+template <class Real>
+class CudaLibraries final : public Dense<Real> {
+ public:
+  using typename Dense<Real>::In;
+  using typename Dense<Real>::Out;
+
+  CudaLibraries(Stream stream, const Capacity& capacity) : stream_(std::move(stream)) {
+    cublasHandle_t blas = nullptr;
+    check(cublasCreate(&blas), "create");
+    blas_.reset(blas);
+    check(cublasSetStream(blas, device::native(stream_.instance())), "set stream");
+    check(cublasSetWorkspace(blas, blas_work_.data(), blas_work_.size()), "set workspace");
+    if (capacity.cols == 0) return;
+    cusolverDnHandle_t solver = nullptr;
+    check(cusolverDnCreate(&solver), "create");
+    solver_.reset(solver);
+    check(cusolverDnSetStream(solver, device::native(stream_.instance())), "set stream");
+    const Index order = capacity.vectors ? 0 : 2 * capacity.cols;
+    symmetric_ = {"tributary::linalg::symmetric", order * order};
+    bands_ = {"tributary::linalg::bands", 3 * order};
+    mailbox_ = {"tributary::linalg::mailbox", cuda::mailbox_size(std::min(order, cuda::max_resident_order))};
+    info_ = {"tributary::linalg::info", 1};
+  }
+
+  void multiply(const char* label, Op op, Real alpha, In a, In b, Real beta, Out c) override {
+    const device::Operation operation(stream_, label);
+    check(pick<Real>(cublasSgemm, cublasDgemm)(blas_.get(), native(op), CUBLAS_OP_N, narrow(c.rows), narrow(c.cols),
+                                               narrow(b.rows), &alpha, a.data, narrow(a.stride), b.data,
+                                               narrow(b.stride), &beta, c.data, narrow(c.stride)),
+          "gemm");
+  }
+
+  void multiply_vector(const char* label, Op op, In a, const Real* x, Real beta, Real* y) override {
+    const device::Operation operation(stream_, label);
+    check(pick<Real>(cublasSgemv, cublasDgemv)(blas_.get(), native(op), narrow(a.rows), narrow(a.cols), &one_, a.data,
+                                               narrow(a.stride), x, 1, &beta, y, 1),
+          "gemv");
+  }
+
+  void add_gram(const char* label, In a, Out g) override {
+    const device::Operation operation(stream_, label);
+    if (std::getenv("X_GEMM")) return multiply(label, Op::transpose, 1, a, a, 1, g);
+    check(pick<Real>(cublasSsyrk, cublasDsyrk)(blas_.get(), upper, CUBLAS_OP_T, narrow(a.cols), narrow(a.rows), &one_,
+                                               a.data, narrow(a.stride), &one_, g.data, narrow(g.stride)),
+          "syrk");
+  }
+
+  void solve_right(const char* label, In r, Out b) override {
+    const device::Operation operation(stream_, label);
+    check(pick<Real>(cublasStrsm, cublasDtrsm)(blas_.get(), CUBLAS_SIDE_RIGHT, upper, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT,
+                                               narrow(b.rows), narrow(b.cols), &one_, r.data, narrow(r.stride), b.data,
+                                               narrow(b.stride)),
+          "trsm");
+  }
+
+  void cholesky(Out g, int* failed) override {
+    const auto head = std::tuple(solver_.get(), upper, narrow(g.rows), g.data, narrow(g.stride));
+    solve<Real>("tributary::linalg::cholesky", pick<Real>(cusolverDnSpotrf_bufferSize, cusolverDnDpotrf_bufferSize), head,
+                pick<Real>(cusolverDnSpotrf, cusolverDnDpotrf), head, failed);
+  }
+
+  void eigenvalues(Out g, Real* values, int* failed) override {
+    largest_eigenvalues(g, g.cols, values, failed);
+  }
+
+  /// Several times as fast as gesvd.
+  void singular_values(Out a, Real* values, int* failed) override {
+    largest_eigenvalues(a, 2 * a.cols, values, failed);
+  }
+
+  void svd(Out a, Real* values, Out u, Out vt, int* failed) override {
+    const int n = narrow(a.cols);
+    const auto gesvd = [&](Real* work, int size, int* info) {
+      return pick<Real>(cusolverDnSgesvd, cusolverDnDgesvd)(solver_.get(), 'A', 'A', n, n, a.data, narrow(a.stride),
+                                                            values, u.data, narrow(u.stride), vt.data,
+                                                            narrow(vt.stride), work, size, nullptr, info);
+    };
+    solve<Real>("tributary::linalg::svd", pick<Real>(cusolverDnSgesvd_bufferSize, cusolverDnDgesvd_bufferSize),
+                std::tuple(solver_.get(), n, n), gesvd, std::tuple(), failed);
+  }
+
+  void qr(Out a, Real* tau, int* failed) override {
+    const auto head = std::tuple(solver_.get(), narrow(a.rows), narrow(a.cols), a.data, narrow(a.stride));
+    solve<Real>("tributary::linalg::qr", pick<Real>(cusolverDnSgeqrf_bufferSize, cusolverDnDgeqrf_bufferSize), head,
+                pick<Real>(cusolverDnSgeqrf, cusolverDnDgeqrf), std::tuple_cat(head, std::tuple(tau)), failed);
+  }
+
+  void apply_q(In a, const Real* tau, Out c, int* failed) override {
+    const auto head = std::tuple(solver_.get(), CUBLAS_SIDE_LEFT, CUBLAS_OP_N, narrow(c.rows), narrow(c.cols),
+                                 narrow(std::min(a.rows, a.cols)), a.data, narrow(a.stride), tau, c.data, narrow(c.stride));
+    solve<Real>("tributary::linalg::apply_q", pick<Real>(cusolverDnSormqr_bufferSize, cusolverDnDormqr_bufferSize), head,
+                pick<Real>(cusolverDnSormqr, cusolverDnDormqr), head, failed);
+  }
+
+ private:
+  static constexpr cublasFillMode_t upper = CUBLAS_FILL_MODE_UPPER;
+
+  /// Calls a cuSOLVER routine on `arguments`, a workspace and a status. The size that it wants does not always grow
+  /// with the matrix, so the workspace grows on first use, during the warm-up.
+  template <class Work, class Sizer, class SizerArguments, class Routine, class Arguments>
+  void solve(const char* label, Sizer sizer, SizerArguments sizer_arguments, Routine routine, Arguments arguments,
+             int* failed) {
+    const device::Operation operation(stream_, label);
+    int size = 0;
+    check(std::apply(sizer, std::tuple_cat(sizer_arguments, std::tuple(&size))), label);
+    if (size > solver_work_.size()) {
+      stream_.wait("tributary::linalg: a workspace is replaced next");
+      solver_work_ = {"tributary::linalg::solver_work", size};
+    }
+    const auto tail = std::tuple(reinterpret_cast<Work*>(solver_work_.data()), size, info_.data());
+    check(std::apply(routine, std::tuple_cat(arguments, tail)), label);
+    keep_status(stream_, info_.data(), failed);
+  }
+
+  /// In double for either precision, since its time is all latency.
+  void largest_eigenvalues(In a, Index order, Real* values, int* failed) {
+    double *diagonal = bands_.data(), *beside = diagonal + order, *tau = beside + order;
+    symmetrise(stream_, a, symmetric_.data(), order);
+    if (order <= cuda::max_resident_order && !std::getenv("X_SYTRD")) {
+      cuda::tridiagonalise(stream_, symmetric_.data(), order, diagonal, beside, mailbox_.data());
+    } else {
+      const auto head = std::tuple(solver_.get(), CUBLAS_FILL_MODE_LOWER, narrow(order), symmetric_.data(),
+                                   narrow(order), diagonal, beside, tau);
+      solve<double>("tributary::linalg::tridiagonalise", cusolverDnDsytrd_bufferSize, head, cusolverDnDsytrd, head,
+                    failed);
+    }
+    cuda::bisect(stream_, diagonal, beside, order, values, a.cols);
+  }
+
+  Stream stream_;
+  const Real one_ = 1;
+  Buffer<char> blas_work_{"tributary::linalg::blas_work", 32 << 20};  // what NVIDIA advises from Hopper on
+  Buffer<double> solver_work_, symmetric_, bands_, mailbox_;
+  Buffer<int> info_;
+  std::unique_ptr<cublasContext, cublasStatus_t (*)(cublasHandle_t)> blas_{nullptr, cublasDestroy};
+  std::unique_ptr<cusolverDnContext, cusolverStatus_t (*)(cusolverDnHandle_t)> solver_{nullptr, cusolverDnDestroy};
+};
+
+}  // namespace
+
+template <class Real>
+std::unique_ptr<Dense<Real>> make_vendor(const Stream& stream, const Capacity& capacity) {
+  return std::make_unique<CudaLibraries<Real>>(stream, capacity);
+}
+template std::unique_ptr<Dense<float>> make_vendor(const Stream&, const Capacity&);
+template std::unique_ptr<Dense<double>> make_vendor(const Stream&, const Capacity&);
+
+}  // namespace tributary::linalg

@@ -1,0 +1,55 @@
+#include <tributary/linalg/dense.hpp>
+
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <stdexcept>
+
+#include <tributary/device/runtime.hpp>
+#include <tributary/linalg/paths.hpp>
+
+namespace tributary::linalg {
+
+std::string libraries_of(Path path) {
+  if (path == Path::portable) return "Kokkos Kernels, host LAPACK";
+#ifdef TRIBUTARY_VENDOR_LIBRARIES
+  return TRIBUTARY_VENDOR_LIBRARIES;
+#else
+  return "";
+#endif
+}
+
+Footprint footprint_of(Path path, const Capacity& capacity, std::size_t element_bytes) {
+  const auto n = static_cast<double>(capacity.cols), rows = static_cast<double>(capacity.qr_rows);
+  const auto size = static_cast<double>(element_bytes);
+  const double work = (272 * n + 5000 + (capacity.vectors ? 4 * n * n : 0)) * size;
+  if (device::build().runs_on_host) return {0, work};
+  if (path == Path::portable) return {0, work + (capacity.vectors ? 3 * n + 2 * rows : n + rows + 1) * n * size};
+  // The vendor's libraries size their own workspaces, which stay within one QR block and some fixed scratch.
+  constexpr double scratch = 64 << 20;
+  return {scratch + 8 * n * n * sizeof(double) + work + rows * n * size, 0};
+}
+
+template <class Real>
+std::unique_ptr<Dense<Real>> make_dense(const Stream& stream, Path path, const Capacity& capacity) {
+  if (path == Path::portable) return make_portable<Real>(stream, capacity);
+#ifdef TRIBUTARY_VENDOR_LIBRARIES
+  return make_vendor<Real>(stream, capacity);
+#else
+  throw std::invalid_argument("this build has no vendor dense path");
+#endif
+}
+template std::unique_ptr<Dense<float>> make_dense(const Stream&, Path, const Capacity&);
+template std::unique_ptr<Dense<double>> make_dense(const Stream&, Path, const Capacity&);
+
+void set_host_blas_threads(int threads) {
+  // Which BLAS is behind libblas may be decided only when the program starts.
+  for (const char* name : {"openblas_set_num_threads", "MKL_Set_Num_Threads"}) {
+    if (void* setter = dlsym(RTLD_DEFAULT, name)) reinterpret_cast<void (*)(int)>(setter)(threads);
+  }
+  if (void* setter = dlsym(RTLD_DEFAULT, "bli_thread_set_num_threads")) {
+    reinterpret_cast<void (*)(std::int64_t)>(setter)(threads);
+  }
+}
+
+}  // namespace tributary::linalg

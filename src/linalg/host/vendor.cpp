@@ -1,0 +1,86 @@
+#include <cmath>
+
+#include <tributary/device/kernels.hpp>
+#include <tributary/linalg/fortran.hpp>
+#include <tributary/linalg/lapack_dense.hpp>
+#include <tributary/linalg/paths.hpp>
+
+namespace tributary::linalg {
+namespace {
+
+using fortran::narrow;
+
+/// The CPU's own BLAS. Each of the stream's threads makes one single-threaded call, so that streams do not contend
+/// for the library's one pool.
+template <class Real>
+class HostBlas final : public LapackDense<Real> {
+ public:
+  using LapackDense<Real>::LapackDense;
+  using LapackDense<Real>::stream;
+  using typename Dense<Real>::In;
+  using typename Dense<Real>::Out;
+
+  void multiply(const char* label, Op op, Real alpha, In a, In b, Real beta, Out c) override {
+    const bool by_rows = c.rows > c.cols;
+    share_out(label, by_rows ? c.rows : c.cols, [=](Index first, Index count) {
+      if (!by_rows) return gemm(op, alpha, a, b.col_block(first, count), beta, c.col_block(first, count));
+      const In part = op == Op::none ? a.row_block(first, count) : a.col_block(first, count);
+      gemm(op, alpha, part, b, beta, c.row_block(first, count));
+    });
+  }
+
+  void multiply_vector(const char* label, Op op, In a, const Real* x, Real beta, Real* y) override {
+    share_out(label, op == Op::none ? a.rows : a.cols, [=](Index first, Index count) {
+      const In part = op == Op::none ? a.row_block(first, count) : a.col_block(first, count);
+      fortran::gemv<Real>(op == Op::none ? "N" : "T", narrow(part.rows), narrow(part.cols), 1, part.data,
+                          narrow(part.stride), x, 1, beta, y + first, 1, 1);
+    });
+  }
+
+  void add_gram(const char* label, In a, Out g) override {
+    // Equal shares of the triangle's area end at the square roots of equal steps.
+    const auto column_at = [](Index area) { return static_cast<Index>(std::round(std::sqrt(area))); };
+    share_out(label, a.cols * a.cols, [=](Index area_before, Index area) {
+      const Index first = column_at(area_before), width = column_at(area_before + area) - first;
+      if (width == 0) return;
+      const In panel = a.col_block(first, width);
+      if (first > 0) gemm(Op::transpose, 1, a.col_block(0, first), panel, 1, g.block(0, first, first, width));
+      fortran::syrk<Real>("U", "T", narrow(width), narrow(a.rows), 1, panel.data, narrow(a.stride), 1,
+                          g.block(first, width, first, width).data, narrow(g.stride), 1, 1);
+    });
+  }
+
+  void solve_right(const char* label, In r, Out b) override {
+    share_out(label, b.rows, [=](Index first, Index count) {
+      fortran::trsm<Real>("R", "U", "N", "N", narrow(count), narrow(b.cols), 1, r.data, narrow(r.stride),
+                          b.data + first, narrow(b.stride), 1, 1, 1, 1);
+    });
+  }
+
+ private:
+  static void gemm(Op op, Real alpha, In a, In b, Real beta, Out c) {
+    fortran::gemm<Real>(op == Op::none ? "N" : "T", "N", narrow(c.rows), narrow(c.cols), narrow(b.rows), alpha, a.data,
+                        narrow(a.stride), b.data, narrow(b.stride), beta, c.data, narrow(c.stride), 1, 1);
+  }
+
+  /// Queues `call(first, count)` on each thread's share of `total`.
+  template <class Call>
+  void share_out(const char* label, Index total, Call call) const {
+    const Index threads = std::min<Index>(stream().instance().space.concurrency(), total);
+    for_each(stream(), label, threads, [=](Index thread) {
+      const Index first = total * thread / threads;
+      call(first, total * (thread + 1) / threads - first);
+    });
+  }
+};
+
+}  // namespace
+
+template <class Real>
+std::unique_ptr<Dense<Real>> make_vendor(const Stream& stream, const Capacity& capacity) {
+  return std::make_unique<HostBlas<Real>>(stream, capacity);
+}
+template std::unique_ptr<Dense<float>> make_vendor(const Stream&, const Capacity&);
+template std::unique_ptr<Dense<double>> make_vendor(const Stream&, const Capacity&);
+
+}  // namespace tributary::linalg

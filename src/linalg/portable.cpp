@@ -1,0 +1,92 @@
+#include <KokkosBlas2_gemv.hpp>
+#include <KokkosBlas3_gemm.hpp>
+
+#include <tributary/device/kernels.hpp>
+#include <tributary/linalg/fortran.hpp>
+#include <tributary/linalg/lapack_dense.hpp>
+#include <tributary/linalg/paths.hpp>
+
+namespace tributary::linalg {
+namespace {
+
+/// Kokkos Kernels sees every matrix as its transpose, with contiguous rows. For the other layout its kernels add
+/// atomically, which would change the last bits from run to run.
+template <class Real>
+Rows<Real> transposed(Matrix<Real> a) {
+  return rows_at(a.data, fortran::narrow(a.cols), fortran::narrow(a.rows), a.stride);
+}
+
+/// b = b inverse(r) for a narrow triangle, a row to a thread.
+template <class Real>
+void substitute(const Stream& stream, const char* label, Matrix<const Real> r, Matrix<Real> b) {
+  for_each(
+      stream, label, b.rows, KOKKOS_LAMBDA(Index i) {
+        for (Index j = 0; j < b.cols; ++j) {
+          Real rest = b.data[i + j * b.stride];
+          for (Index k = 0; k < j; ++k) rest -= b.data[i + k * b.stride] * r.data[k + j * r.stride];
+          b.data[i + j * b.stride] = rest / r.data[j + j * r.stride];
+        }
+      });
+}
+
+template <class Real>
+class Portable final : public LapackDense<Real> {
+ public:
+  using LapackDense<Real>::LapackDense;
+  using LapackDense<Real>::stream;
+  using typename Dense<Real>::In;
+  using typename Dense<Real>::Out;
+
+  void multiply(const char* label, Op op, Real alpha, In a, In b, Real beta, Out c) override {
+    const auto gemm = [](const auto&... arguments) { KokkosBlas::gemm(arguments...); };
+    const device::Operation operation(stream(), label);
+    stream().submit([=, space = stream().instance().space] {
+      compat::call_on(gemm, space, "N", op == Op::none ? "N" : "T", alpha, transposed(b), transposed(a), beta,
+                      transposed(c));
+    });
+  }
+
+  void multiply_vector(const char* label, Op op, In a, const Real* x, Real beta, Real* y) override {
+    const auto gemv = [](const auto&... arguments) { KokkosBlas::gemv(arguments...); };
+    const ConstVector<Real> in(x, op == Op::none ? a.cols : a.rows);
+    const Vector<Real> out(y, op == Op::none ? a.rows : a.cols);
+    const device::Operation operation(stream(), label);
+    stream().submit([=, space = stream().instance().space] {
+      compat::call_on(gemv, space, op == Op::none ? "T" : "N", Real(1), transposed(a), in, beta, out);
+    });
+  }
+
+  /// Kokkos Kernels has no syrk. Panels skip most of the lower triangle on the host; a GPU needs the whole product
+  /// to fill it.
+  void add_gram(const char* label, In a, Out g) override {
+    const Index panel = runs_on_host ? 128 : a.cols;
+    const device::Operation operation(stream(), label);
+    for (Index first = 0; first < a.cols; first += panel) {
+      const Index width = std::min(panel, a.cols - first), height = first + width;
+      multiply(label, Op::transpose, 1, a.col_block(0, height), a.col_block(first, width), 1,
+               g.block(0, height, first, width));
+    }
+  }
+
+  /// Kokkos Kernels' own trsm runs on one host thread, so the triangle is halved until products do nearly all the work.
+  void solve_right(const char* label, In r, Out b) override {
+    constexpr Index narrow_triangle = 16;
+    if (r.cols <= narrow_triangle) return substitute(stream(), label, r, b);
+    const device::Operation operation(stream(), label);
+    const Index left = r.cols / 2, right = r.cols - left;
+    solve_right(label, r.block(0, left, 0, left), b.col_block(0, left));
+    multiply(label, Op::none, -1, b.col_block(0, left), r.block(0, left, left, right), 1, b.col_block(left, right));
+    solve_right(label, r.block(left, right, left, right), b.col_block(left, right));
+  }
+};
+
+}  // namespace
+
+template <class Real>
+std::unique_ptr<Dense<Real>> make_portable(const Stream& stream, const Capacity& capacity) {
+  return std::make_unique<Portable<Real>>(stream, capacity);
+}
+template std::unique_ptr<Dense<float>> make_portable(const Stream&, const Capacity&);
+template std::unique_ptr<Dense<double>> make_portable(const Stream&, const Capacity&);
+
+}  // namespace tributary::linalg

@@ -1,0 +1,1 @@
+tributary_sources(HOST limits.cpp timing.cpp KOKKOS probes.cpp)

@@ -1,0 +1,105 @@
+#include <tributary/measure/limits.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include <tributary/linalg/dense.hpp>
+#include <tributary/measure/probes.hpp>
+#include <tributary/measure/timing.hpp>
+
+namespace tributary::measure {
+namespace {
+
+class Prober {
+ public:
+  Prober(const comm::World& world, const comm::Placement& placement)
+      : world_(world), room_(world.min(placement.free_share()) / 4), is_shared_(placement.is_shared()) {}
+
+  double read_gb_s() const {
+    // Far beyond the cache, and on a GPU long enough to dwarf the launch.
+    const auto cache = static_cast<double>(device::properties().cache_bytes);
+    const double wanted = device::build().runs_on_host ? std::max(16 * cache / world_.local_size(), 64e6)
+ : std::max(128 * cache, 2e9);
+    const auto count = static_cast<Index>(world_.min(std::min(wanted / (is_shared_ ? 8 : 1), room_))) / 8;
+    const Buffer<double> data("tributary::limits::read", count), sink("tributary::limits::sink", 1);
+    fill_randomly(stream_, data.data(), count);
+    double best = INFINITY;
+    for (int shape = 0; shape < read_shapes; ++shape) {
+      Index read = 0;
+      const double seconds = least_time([&] { read = read_through(stream_, data.data(), count, shape, sink.data()); });
+      best = std::min(best, seconds / static_cast<double>(read));
+    }
+    return 8e-9 / best;
+  }
+
+  /// Doubles the matrices until one product is long enough to show the rate.
+  template <class Real>
+  double gemm_gflop_s() const {
+    using namespace linalg;
+    const auto dense = make_dense<Real>(stream_, libraries_of(Path::vendor).empty() ? Path::portable : Path::vendor);
+    double best = 0;
+    for (Index n = 256; 3.0 * sizeof(Real) * std::pow(n, 2) < room_; n *= 2) {
+      const Buffer<Real> data("tributary::limits::gemm", 3 * n * n);
+      fill_randomly(stream_, data.data(), data.size());
+      const auto part = [&](Index i) { return packed(data.data() + i * n * n, n, n); };
+      double seconds = INFINITY;
+      for (const Op op : {Op::none, Op::transpose}) {
+        seconds = std::min(seconds, least_time([&] {
+                             dense->multiply("tributary::limits::gemm", op, 1, part(0), part(1), 0, part(2));
+                           }));
+      }
+      best = std::max(best, 2e-9 * std::pow(n, 3) / seconds);
+      if (seconds > (is_shared_ ? 1e-3 : 8e-3)) break;
+    }
+    return best;
+  }
+
+  double link_gb_s() const {
+    const auto bytes = static_cast<Index>(std::min(128e6, room_));
+    const Buffer<char> on_device("tributary::limits::link", bytes), pinned("tributary::limits::link", bytes, Memory::pinned);
+    stream_.zero(on_device.data(), bytes);
+    const double down = least_time([&] { stream_.copy("tributary::limits::link", pinned.data(), on_device.data(), bytes); });
+    const double up = least_time([&] { stream_.copy("tributary::limits::link", on_device.data(), pinned.data(), bytes); });
+    return 1e-9 * static_cast<double>(bytes) / std::min(up, down);
+  }
+
+ private:
+  double least_time(const std::function<void()>& enqueue) const {
+    const auto finish = [&] { stream_.wait("tributary::limits: the probe is complete"); };
+    // Ranks drift apart, and the last to finish has the memory to itself; the slowest time allows for that.
+    return time_step(world_, {enqueue, finish, finish}, {.warmup = 1, .repeat = is_shared_ ? 1 : 3}).seconds.min;
+  }
+
+  const comm::World& world_;
+  Stream stream_ = make_streams(1).front();
+  double room_;
+  bool is_shared_;  // then no case is rated, and rough figures will do
+};
+
+}  // namespace
+
+study::Parameters measure_limits(const comm::World& world, const comm::Placement& placement) {
+  const Prober prober(world, placement);
+  study::Parameters limits;
+  limits.set("read_gb_s", prober.read_gb_s());
+  limits.set("gemm_f64_gflop_s", prober.gemm_gflop_s<double>());
+  limits.set("gemm_f32_gflop_s", prober.gemm_gflop_s<float>());
+  limits.set("link_gb_s", device::build().runs_on_host ? study::Value() : prober.link_gb_s());
+  return limits;
+}
+
+void rate_against_limits(const study::Parameters& limits, int ranks, double cache_bytes, study::CaseResult& result) {
+  const auto& work = result.work;
+  if (!result.seconds || work.working_set <= cache_bytes * ranks) return;
+  const std::string gemm = result.planned.parameters.is("precision", "f32") ? "gemm_f32_gflop_s" : "gemm_f64_gflop_s";
+  for (const auto& [limit, amount] :
+       study::NamedNumbers{{"read_gb_s", work.bytes}, {gemm, work.flops}, {"link_gb_s", work.link_bytes}}) {
+    const double rate = limits.number(limit).value_or(0);
+    const double share = rate > 0 ? 1e-9 * amount / (rate * ranks) / result.seconds->median : 0;
+    if (share <= result.efficiency.value_or(0)) continue;
+    result.efficiency = share;
+    result.limit = limit;
+  }
+}
+
+}  // namespace tributary::measure

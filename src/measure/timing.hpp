@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include <tributary/comm/world.hpp>
+#include <tributary/study/results.hpp>
+#include <tributary/study/trace.hpp>
+
+namespace tributary::measure {
+
+/// Something to time. The clock runs from before `enqueue` until after `finish`.
+struct Step {
+  std::function<void()> enqueue;
+  std::function<void()> finish;        ///< waits until the result is complete
+  std::function<void()> prepare = {};  ///< off the clock, before each sample; leaves the streams idle
+};
+
+/// Whose time a sample is, numbered as nccl-tests' --average numbers them.
+enum class RankRule { first, mean, fastest, slowest };
+
+struct Sampling {
+  Index warmup = 1;
+  std::optional<Index> repeat = {};  ///< without it: at least 3, until the noise is low or `budget` is spent
+  double budget = 2;                 ///< seconds
+  RankRule rule = RankRule::slowest;
+  Index operations = 1;  ///< each sample is divided by this
+};
+
+struct Timing {
+  study::Seconds seconds;
+  double enqueue_seconds = 0;  ///< the median time until `enqueue` returned
+};
+
+/// The one timing loop. Collective: every rank takes the same number of samples, and gets the same figures.
+Timing time_step(const comm::World& world, const Step& step, const Sampling& sampling);
+
+struct Traced {
+  std::vector<study::Span> spans;  ///< every rank's, on the root
+  bool is_cut_short = false;
+};
+
+/// Runs `step` once more, outside any sample, with device events around each operation. Collective.
+Traced trace_step(const comm::World& world, const Step& step);
+
+}  // namespace tributary::measure

@@ -1,0 +1,220 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include <tributary/io/input_error.hpp>
+#include <tributary/study/deck.hpp>
+#include <tributary/study/plan.hpp>
+
+namespace tributary::study {
+namespace {
+
+std::string placeholder(const Option& option) {
+  switch (option.kind) {
+    case Kind::count:
+      return "N";
+    case Kind::bytes:
+      return "SIZE";
+    case Kind::real:
+      return "X";
+    case Kind::choice:
+      return fmt::format("{}", fmt::join(option.choices, "|"));
+    case Kind::boolean:
+      return "false|true";
+    case Kind::input:
+    case Kind::output:
+      return "FILE";
+    default:
+      return "TEXT";
+  }
+}
+
+/// One subcommand's flags. CLI11 splits the words; `parse_setting` judges the values, as it does a deck's.
+class Command {
+ public:
+  Command(const std::string& name, const std::string& summary, std::vector<Option> options)
+      : name_(name), options_(std::move(options)), parser_(summary, "tributary " + name) {
+    parser_.allow_extras();
+    parser_.footer("A comma list sweeps, as does \"all\" for a choice; several lists multiply. --kokkos-* flags reach Kokkos.");
+    for (const auto& option : options_) declare(option);
+  }
+
+  /// Returns false if help was asked for. Leaves the words that belong to no flag in `operands`.
+  bool parse(std::vector<std::string> words, std::size_t most_operands) {
+    std::reverse(words.begin(), words.end());
+    try {
+      parser_.parse(words);
+    } catch (const CLI::CallForHelp&) {
+      return false;
+    } catch (const CLI::ParseError& error) {
+      throw InputError(fmt::format("{}; see tributary {} --help", error.what(), name_));
+    }
+    for (const auto& word : parser_.remaining()) {
+      if (word.starts_with('-') && word != "-") {
+        const auto flag = word.substr(0, word.find('='));
+        const auto key = flag.substr(std::min(flag.find_first_not_of('-'), flag.size()));
+        throw InputError(fmt::format("unknown option {} for {}{}", flag, name_, suggest(key, keys_of(options_), "--")));
+      }
+      operands.push_back(word);
+    }
+    if (operands.size() > most_operands) {
+      throw InputError(fmt::format("unexpected word \"{}\"; see tributary {} --help", operands[most_operands], name_));
+    }
+    return true;
+  }
+
+  Settings settings() const {
+    Settings given;
+    for (const auto& option : options_) {
+      auto typed = parser_.get_option("--" + option.key)->results();
+      if (typed.empty()) continue;
+      if (option.kind != Kind::texts) typed = {typed.back()};
+      given[option.key] = parse_setting(option, typed, spellings(option, "/"));
+    }
+    return given;
+  }
+
+  std::string help() const { return parser_.help(); }
+
+  std::vector<std::string> operands;
+
+ private:
+  static std::string spellings(const Option& option, const char* separator) {
+    std::string names = "--" + option.key;
+    for (const auto& alias : option.aliases) {
+      names = alias.size() == 1 ? fmt::format("-{}{}{}", alias, separator, names)
+                                : fmt::format("{}{}--{}", names, separator, alias);
+    }
+    return names;
+  }
+
+  void declare(const Option& option) {
+    const auto fallback = option.kind == Kind::flag ? "" : option.fallback;
+    const auto shown = fallback.empty() && option.kind == Kind::choice ? option.choices.front() : fallback;
+    const auto help = shown.empty() ? option.help : fmt::format("{} (default {})", option.help, shown);
+    auto* flag = option.kind == Kind::flag ? parser_.add_flag(spellings(option, ","), help)
+                                           : parser_.add_option(spellings(option, ","), CLI::callback_t(), help);
+    flag->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (option.kind != Kind::flag) flag->type_name(placeholder(option));
+    if (option.kind == Kind::boolean) flag->expected(0, 1);
+    if (!option.advice.empty()) flag->group("");
+  }
+
+  std::string name_;
+  std::vector<Option> options_;
+  CLI::App parser_;
+};
+
+std::string overview(const Catalogue& catalogue) {
+  std::string text =
+      "Tributary: checked timings of data-parallel learning kernels, on one MPI rank per GPU\n\n"
+      "Usage: [mpirun -np N] tributary COMMAND [OPTIONS]\n\n"
+      "  run DECK    run the cases of a TOML deck\n";
+  for (const auto& workload : catalogue) text += fmt::format("  {:<11} {}\n", workload.name, workload.summary);
+  return text +
+         "  info        the build, the rank-to-device map, transports and measured limits\n\n"
+         "tributary COMMAND --help lists a command's options; tributary --version prints the version.\n";
+}
+
+Command make_command(const std::string& name, const Catalogue& catalogue) {
+  auto common = with_common_options({}, "");
+  if (name == "run") {
+    option_named(common, "precision").fallback = "the workload's";
+    common.insert(common.begin(),
+                  {{.key = "set", .kind = Kind::texts, .help = "override the deck: streams=4, or svd.count=2"},
+                   {.key = "only", .kind = Kind::texts, .help = "run only the cases with this name, id or workload"}});
+    return {"run", "Run the cases of DECK.toml, given first. Options override the deck.", common};
+  }
+  if (name == "info") {
+    const std::vector<std::string> kept{"timeout", "json", "gpu-aware-mpi", "nccl-shared-gpu"};
+    std::erase_if(common, [&](const Option& option) { return std::count(kept.begin(), kept.end(), option.key) == 0; });
+    return {"info", "Show the build, the rank-to-device map, transports and measured limits.", common};
+  }
+  std::vector<std::string> names{"run", "info"};
+  for (const auto& workload : catalogue) {
+    if (workload.name == name) return {name, workload.summary, workload.options};
+    names.push_back(workload.name);
+  }
+  throw InputError(fmt::format("unknown command \"{}\"{}", name, suggest(name, names)));
+}
+
+std::vector<std::string> take_texts(Settings& settings, const std::string& key) {
+  auto entry = settings.extract(key);
+  return entry ? std::get<std::vector<std::string>>(entry.mapped()[0].value) : std::vector<std::string>{};
+}
+
+std::vector<PlannedCase> select(std::vector<PlannedCase> cases, const std::vector<std::string>& only) {
+  const auto matches = [](const PlannedCase& planned, const std::string& name) {
+    return planned.name == name || planned.id == name || planned.workload->name == name;
+  };
+  for (const auto& name : only) {
+    if (std::any_of(cases.begin(), cases.end(), [&](const auto& planned) { return matches(planned, name); })) continue;
+    std::vector<std::string> names;
+    names.reserve(cases.size());
+    for (const auto& planned : cases) names.push_back(planned.name);
+    throw InputError(fmt::format("--only: the deck has no case \"{}\"{}", name, suggest(name, names)));
+  }
+  std::erase_if(cases, [&](const auto& planned) {
+    return !only.empty() && std::none_of(only.begin(), only.end(), [&](auto& name) { return matches(planned, name); });
+  });
+  return cases;
+}
+
+/// Expands the deck under the command line's `settings`, which gain the deck's defaults.
+std::vector<PlannedCase> plan_deck(const std::string& path, Settings& settings, const Catalogue& catalogue) {
+  const auto only = take_texts(settings, "only");
+  Layer overrides;
+  for (const auto& pair : take_texts(settings, "set")) {
+    const auto equals = pair.find('=');
+    if (equals == std::string::npos) {
+      throw InputError(fmt::format("--set: \"{}\" is not KEY=VALUE, such as streams=4 or svd.count=2", pair));
+    }
+    overrides.set(pair.substr(0, equals), {pair.substr(equals + 1)}, catalogue, "--set");
+  }
+  auto deck = read_deck(path, catalogue);
+  for (auto& request : deck.requests) {
+    for (const auto& [key, setting] : settings) request.settings[key] = setting;
+    overrides.apply(request.settings, request.workload->name);
+  }
+  Settings defaults;
+  deck.defaults.apply(defaults);
+  settings.merge(defaults);
+  overrides.apply(settings);
+  return select(expand(deck.requests), only);
+}
+
+}  // namespace
+
+Plan make_plan(const std::vector<std::string>& arguments, const Catalogue& catalogue, const std::string& version) {
+  Plan plan;
+  std::vector<std::string> words;
+  for (const auto& word : arguments) (word.starts_with("--kokkos-") ? plan.kokkos_flags : words).push_back(word);
+  if (words.empty()) throw InputError("no command given; try tributary run inputs/quick.toml, or tributary --help");
+  const auto name = words.front();
+  words.erase(words.begin());
+  if (name == "--help" || name == "-h" || name == "help") return {Plan::Action::print, overview(catalogue)};
+  if (name == "--version") return {Plan::Action::print, fmt::format("tributary {}\n", version)};
+
+  auto command = make_command(name, catalogue);
+  if (!command.parse(words, name == "run" ? 1 : 0)) return {Plan::Action::print, command.help()};
+  auto settings = command.settings();
+  if (name == "info") {
+    plan.action = Plan::Action::info;
+  } else if (name != "run") {
+    plan.cases = expand({{name, &find_workload(catalogue, name, ""), settings}});
+  } else if (command.operands.empty()) {
+    throw InputError("run needs a deck, such as inputs/quick.toml");
+  } else {
+    plan.deck = command.operands.front();
+    plan.cases = plan_deck(plan.deck, settings, catalogue);
+  }
+  for (const auto& option : with_common_options({}, "f64")) {
+    if (option.role != Role::run && option.key != "timeout") continue;
+    plan.run.set(option.key, (settings.contains(option.key) ? settings[option.key] : default_setting(option))[0].value);
+  }
+  return plan;
+}
+
+}  // namespace tributary::study

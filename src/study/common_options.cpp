@@ -1,0 +1,42 @@
+#include <tributary/study/option.hpp>
+
+namespace tributary::study {
+
+std::vector<Option> with_common_options(std::vector<Option> own, const std::string& default_precision) {
+  const std::vector<Option> common = {
+      {.key = "streams", .help = "execution-space instances per rank", .fallback = "1", .most = 256,
+       .role = Role::variant},
+      {.key = "linalg", .kind = Kind::choice, .help = "the dense path; auto takes vendor where it is built",
+       .choices = {"auto", "vendor", "portable"}, .role = Role::variant},
+      {.key = "comm", .kind = Kind::choice,
+       .help = "the transport; auto takes nccl if each rank has its own GPU, else mpi if it can read the memory, else "
+               "mpi-staged",
+       .choices = {"auto", "nccl", "mpi", "mpi-staged"}, .role = Role::variant},
+      {.key = "precision", .kind = Kind::choice, .help = "the floating-point type; never TF32",
+       .fallback = default_precision, .choices = {"f32", "f64"}, .role = Role::variant},
+      {.key = "scaling", .kind = Kind::choice, .help = "whether sizes are global or per rank",
+       .choices = {"strong", "weak"}},
+      {.key = "repeat", .help = "samples; without it, at least 3, until the noise is low or about 2 s are spent",
+       .most = 1e6, .role = Role::effort},
+      {.key = "warmup", .help = "untimed samples before the first", .fallback = "1", .least = 0, .most = 1e6,
+       .role = Role::effort},
+      {.key = "seed", .help = "the seed of generated data", .fallback = "1", .least = 0, .most = 9e18},
+      {.key = "timeout", .kind = Kind::real, .help = "the deadline on every wait, in seconds", .fallback = "600",
+       .least = 1e-3, .most = 1e9, .role = Role::effort, .sweeps = false},
+      {.key = "no-check", .kind = Kind::flag, .help = "skip the checks", .role = Role::effort},
+      {.key = "json", .kind = Kind::output, .help = "write the results here, after every case", .role = Role::run},
+      {.key = "csv", .kind = Kind::output, .help = "write one row per case here", .role = Role::run},
+      {.key = "trace", .kind = Kind::output, .help = "write a Chrome/Perfetto trace of every stream here",
+       .role = Role::run},
+      {.key = "dry-run", .kind = Kind::flag, .help = "list the cases and their memory", .role = Role::run},
+      {.key = "quiet", .kind = Kind::flag, .help = "print only the FOM lines and the verdict", .role = Role::run},
+      {.key = "gpu-aware-mpi", .kind = Kind::choice, .help = "whether MPI can read device memory; auto asks the library",
+       .choices = {"auto", "yes", "no"}, .role = Role::run},
+      {.key = "nccl-shared-gpu", .kind = Kind::flag,
+       .help = "run NCCL over loopback sockets when ranks share a GPU; for correctness only", .role = Role::run},
+  };
+  own.insert(own.end(), common.begin(), common.end());
+  return own;
+}
+
+}  // namespace tributary::study

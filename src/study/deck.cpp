@@ -1,0 +1,184 @@
+#include <tributary/study/deck.hpp>
+
+#include <fmt/format.h>
+
+#define TOML_MAX_NESTED_VALUES 16
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include <tributary/io/input_error.hpp>
+
+namespace tributary::study {
+namespace {
+
+constexpr std::size_t max_deck_bytes = 1 << 20;
+// Also bounds the depth of dotted keys, which the parser follows recursively.
+constexpr std::size_t max_line_bytes = 4096;
+
+toml::table parse_file(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(max_deck_bytes + 1, '\0');
+  if (file) file.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (!file.is_open() || file.bad()) {
+    throw InputError(fmt::format("cannot read the deck \"{}\": {}", path, std::strerror(errno)));
+  }
+  text.resize(file.gcount());
+  if (text.size() > max_deck_bytes) throw InputError(fmt::format("{}: a deck may hold at most 1 MiB", path));
+  if (text.find('\0') != std::string::npos) {
+    throw InputError(fmt::format("{}: not UTF-8 text, which TOML requires; save the deck as UTF-8", path));
+  }
+  std::istringstream lines(text);
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    if (line.size() <= max_line_bytes) continue;
+    throw InputError(fmt::format("{}:{}: a line may hold at most {} bytes; break it", path, number, max_line_bytes));
+  }
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    throw InputError(fmt::format("{}:{}: not valid TOML: {}", path, error.source().begin.line, error.description()));
+  }
+}
+
+class DeckReader {
+ public:
+  DeckReader(const std::string& path, const Catalogue& catalogue)
+      : path_(path), folder_(std::filesystem::path(path).parent_path().string()), catalogue_(catalogue) {}
+
+  Deck read() const {
+    const auto root = parse_file(path_);
+    for (const auto& [key, node] : root) {
+      if (key == "defaults" || key == "case") continue;
+      throw InputError(fmt::format("{}: unknown key \"{}\": a deck holds [defaults] and [[case]] tables{}", at(node),
+                                   key.str(), suggest(key.str(), {"defaults", "case"})));
+    }
+    Deck deck;
+    if (const auto* defaults = root.get("defaults")) read_defaults(*defaults, "", deck.defaults);
+    const auto* cases = root.get("case");
+    if (cases == nullptr) throw InputError(fmt::format("{}: the deck has no [[case]] table", path_));
+    if (!cases->is_array_of_tables()) throw InputError(fmt::format("{}: write each case as [[case]]", at(*cases)));
+    for (const auto& node : *cases->as_array()) deck.requests.push_back(read_case(*node.as_table(), deck.defaults));
+    return deck;
+  }
+
+ private:
+  std::string at(const toml::node& node) const { return fmt::format("{}:{}", path_, node.source().begin.line); }
+
+  std::string scalar(const toml::node& node, std::string_view key) const {
+    if (const auto* text = node.as_string()) return text->get();
+    if (const auto* whole = node.as_integer()) return spell(whole->get());
+    if (const auto* real = node.as_floating_point()) return spell(real->get());
+    if (const auto* flag = node.as_boolean()) return spell(flag->get());
+    throw InputError(fmt::format("{}: {}: expected a number, a string, true or false", at(node), key));
+  }
+
+  std::vector<std::string> values(const toml::node& node, std::string_view key) const {
+    if (!node.is_array()) return {scalar(node, key)};
+    std::vector<std::string> typed;
+    for (const auto& item : *node.as_array()) typed.push_back(scalar(item, key));
+    return typed;
+  }
+
+  void read_defaults(const toml::node& table, const std::string& prefix, Layer& layer) const {
+    if (!table.is_table()) throw InputError(fmt::format("{}: write the defaults as a [defaults] table", at(table)));
+    for (const auto& [name, node] : *table.as_table()) {
+      const std::string key(name.str());
+      if (node.is_table() && prefix.empty()) {
+        read_defaults(node, find_workload(catalogue_, key, at(node)).name + ".", layer);
+      } else {
+        layer.set(prefix + key, values(node, key), catalogue_, at(node), folder_);
+      }
+    }
+  }
+
+  Request read_case(const toml::table& table, const Layer& defaults) const {
+    const auto* workload = table.get("workload");
+    if (workload == nullptr) throw InputError(fmt::format("{}: this case has no \"workload\" key", at(table)));
+    Request request;
+    request.workload = &find_workload(catalogue_, scalar(*workload, "workload"), at(*workload));
+    request.name = request.workload->name;
+    defaults.apply(request.settings, request.workload->name);
+
+    auto known = *request.workload;
+    known.options.push_back({.key = "name", .kind = Kind::text, .sweeps = false});
+    known.options.push_back({.key = "workload", .kind = Kind::text, .sweeps = false});
+    known.options.push_back({.key = "min-ranks", .sweeps = false});
+    for (const auto& [name, node] : table) {
+      const auto& option = require_option(known, std::string(name.str()), at(node));
+      const auto origin = fmt::format("{}: {}", at(node), name.str());
+      auto setting = parse_setting(option, values(node, name.str()), origin, folder_);
+      if (option.key == "name") {
+        request.name = setting[0].spelling;
+        const auto is_control = [](unsigned char letter) { return letter < ' '; };
+        if (request.name.empty() || std::any_of(request.name.begin(), request.name.end(), is_control)) {
+          throw InputError(fmt::format("{}: must be one line of text, and not empty", origin));
+        }
+      } else if (option.key == "min-ranks") {
+        request.min_ranks = std::get<std::int64_t>(setting[0].value);
+      } else {
+        request.settings[option.key] = std::move(setting);
+      }
+    }
+    request.origin = fmt::format("{}: case \"{}\": ", at(table), request.name);
+    return request;
+  }
+
+  std::string path_, folder_;
+  const Catalogue& catalogue_;
+};
+
+}  // namespace
+
+const Option& require_option(const WorkloadOptions& workload, const std::string& key, const std::string& origin) {
+  const auto* option = find_option(workload.options, key);
+  if (option == nullptr) {
+    throw InputError(fmt::format("{}: unknown key \"{}\" for {}{}", origin, key, workload.name,
+                                 suggest(key, keys_of(workload.options))));
+  }
+  if (option->role == Role::run) {
+    throw InputError(fmt::format("{}: \"{}\" holds for the whole run; put it under [defaults]", origin, key));
+  }
+  return *option;
+}
+
+void Layer::set(const std::string& key, const std::vector<std::string>& typed, const Catalogue& catalogue,
+                const std::string& origin, const std::string& folder) {
+  const auto place = fmt::format("{}: {}", origin, key);
+  if (const auto dot = key.find('.'); dot != std::string::npos) {
+    const auto& workload = find_workload(catalogue, key.substr(0, dot), origin);
+    const auto& option = require_option(workload, key.substr(dot + 1), origin);
+    by_workload_[workload.name][option.key] = parse_setting(option, typed, place, folder);
+    return;
+  }
+  const auto common = with_common_options({}, "f64");
+  if (const auto* option = find_option(common, key)) {
+    by_workload_[""][key] = parse_setting(*option, typed, place, folder);
+    return;
+  }
+  for (const auto& workload : catalogue) {
+    if (find_option(workload.options, key) == nullptr) continue;
+    throw InputError(fmt::format("{0}: \"{1}\" is not common to all workloads; did you mean \"{2}.{1}\"?", origin, key,
+                                 workload.name));
+  }
+  throw InputError(fmt::format("{}: unknown key \"{}\"{}", origin, key, suggest(key, keys_of(common))));
+}
+
+void Layer::apply(Settings& settings, const std::string& workload) const {
+  for (const auto& name : {std::string(), workload}) {
+    const auto layer = by_workload_.find(name);
+    if (layer == by_workload_.end()) continue;
+    for (const auto& [key, setting] : layer->second) settings[key] = setting;
+  }
+}
+
+Deck read_deck(const std::string& path, const Catalogue& catalogue) {
+  return DeckReader(path, catalogue).read();
+}
+
+}  // namespace tributary::study

@@ -1,0 +1,107 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include <tributary/study/results.hpp>
+#include <tributary/study/transports.hpp>
+
+namespace tributary::study {
+namespace {
+
+/// One side of a comparison.
+struct Entrant {
+  const PlannedCase* planned;
+  std::string value;
+  double fom;
+  const Seconds* seconds;
+};
+
+/// Cases that solve one problem and differ only in the option `key`.
+struct Contest {
+  std::string key;
+  std::vector<Entrant> entrants;
+};
+
+std::string title_of(const Contest& contest) {
+  const auto& planned = *contest.entrants.front().planned;
+  auto title = planned.name;
+  for (const auto& key : planned.swept) {
+    if (key != contest.key) title += fmt::format("/{}={}", key, spell(planned.parameters.at(key)));
+  }
+  return title;
+}
+
+std::string caveat(const Entrant& a, const Entrant& b) {
+  if (a.seconds->samples.size() < 2 || b.seconds->samples.size() < 2) return " (one sample, so the noise is unknown)";
+  return within_noise(a.fom / b.fom, *a.seconds, *b.seconds) ? " (within the noise)" : "";
+}
+
+std::string gain_from_streams(const std::vector<Entrant>& entrants) {
+  std::vector<std::string> parts;
+  const auto& base = entrants.front();
+  for (auto other = entrants.begin() + 1; other != entrants.end(); ++other) {
+    parts.push_back(fmt::format("{}: {:.2f}x over {}{}", counted(other->planned->parameters.count("streams"), "stream"),
+                                other->fom / base.fom, base.value, caveat(base, *other)));
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+std::string ranking(const std::string& key, std::vector<Entrant> entrants) {
+  std::stable_sort(entrants.begin(), entrants.end(), [](const auto& a, const auto& b) { return a.fom > b.fom; });
+  const auto& best = entrants.front();
+  auto text = fmt::format("--{} {} is fastest", key, best.value);
+  for (auto other = entrants.begin() + 1; other != entrants.end(); ++other) {
+    const double ratio = best.fom / other->fom;
+    const auto remark = caveat(best, *other);
+    // A wait has a price in time, which says more than a ratio does.
+    const auto price = with_unit(other->seconds->median - best.seconds->median, Unit::seconds);
+    text += fmt::format("; {} takes {:.2f}x as long{}", other->value, ratio,
+                        key == "sync" && remark.empty() ? fmt::format(" (its waits cost {})", price) : remark);
+  }
+  return text;
+}
+
+std::vector<Contest> contests_among(const std::vector<CaseResult>& cases) {
+  std::vector<Contest> contests;
+  std::map<std::string, std::size_t> index;
+  for (const auto& result : cases) {
+    if (!result.fom || !result.seconds || result.correctness_only || result.planned.parameters.flag("overlap")) continue;
+    const auto& planned = result.planned;
+    const auto problem = signature(planned, Role::problem);
+    for (const auto& option : planned.workload->options) {
+      if (option.role != Role::variant || (option.key == "comm" && TransportComparison::takes(result))) continue;
+      const auto rest = option.key + problem + signature(planned, Role::variant, option.key);
+      const auto [entry, is_new] = index.try_emplace(rest, contests.size());
+      if (is_new) contests.push_back({option.key, {}});
+      auto& entrants = contests[entry->second].entrants;
+      const auto value = spell(planned.parameters.at(option.key));
+      if (std::none_of(entrants.begin(), entrants.end(), [&](const auto& other) { return other.value == value; })) {
+        entrants.push_back({&planned, value, *result.fom, &*result.seconds});
+      }
+    }
+  }
+  std::erase_if(contests, [](const auto& contest) { return contest.entrants.size() < 2; });
+  return contests;
+}
+
+}  // namespace
+
+std::vector<std::string> find_findings(const std::vector<CaseResult>& cases) {
+  std::vector<std::string> findings;
+  for (const auto& contest : contests_among(cases)) {
+    findings.push_back(fmt::format(
+        "{}: {}", title_of(contest),
+        contest.key == "streams" ? gain_from_streams(contest.entrants) : ranking(contest.key, contest.entrants)));
+  }
+  for (const auto& result : cases) {
+    if (result.status == Status::failed || result.correctness_only) continue;
+    for (const auto& finding : result.findings) findings.push_back(fmt::format("{}: {}", result.planned.id, finding));
+  }
+  for (const auto& comparison : TransportComparison::among(cases)) {
+    for (auto& finding : comparison.findings()) findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace tributary::study

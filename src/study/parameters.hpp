@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace tributary::study {
+
+using NamedNumbers = std::vector<std::pair<std::string, double>>;
+
+/// An option's value or a result. The first alternative is "not set", and null in JSON.
+using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string, std::vector<std::string>,
+                           std::vector<double>, NamedNumbers>;
+
+/// How `value` is spelt in an id, a deck or a CSV cell.
+std::string spell(const Value& value);
+
+/// Values by name, in the order in which they were first set.
+class Parameters {
+ public:
+  void set(std::string_view key, Value value);
+  void erase(std::string_view key);
+
+  /// The value of `key`, which is "not set" for a key that was never seen.
+  const Value& at(std::string_view key) const;
+  bool has(std::string_view key) const { return at(key).index() != 0; }
+
+  std::int64_t count(std::string_view key) const { return std::get<std::int64_t>(at(key)); }
+  const std::string& text(std::string_view key) const { return std::get<std::string>(at(key)); }
+  bool flag(std::string_view key) const { return at(key) == Value(true); }
+  bool is(std::string_view key, std::string_view choice) const { return has(key) && text(key) == choice; }
+  std::optional<std::string> optional_text(std::string_view key) const;
+  std::vector<std::string> texts(std::string_view key) const;
+  /// The value of a whole or real number; nothing for any other kind.
+  std::optional<double> number(std::string_view key) const;
+
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+
+ private:
+  std::vector<std::pair<std::string, Value>> entries_;
+};
+
+}  // namespace tributary::study

@@ -1,0 +1,110 @@
+#include <tributary/study/plan.hpp>
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include <tributary/io/input_error.hpp>
+
+namespace tributary::study {
+namespace {
+
+[[noreturn]] void refuse_size() {
+  throw InputError(fmt::format("the sweeps make more than {} cases; shorten the lists, or split the run", max_cases));
+}
+
+std::vector<PlannedCase> multiply(const Request& request) {
+  std::vector<std::pair<std::string, Setting>> axes;
+  std::size_t total = 1;
+  for (const auto& option : request.workload->options) {
+    if (option.role == Role::run || !option.advice.empty()) continue;
+    const auto given = request.settings.find(option.key);
+    axes.emplace_back(option.key, given == request.settings.end() ? default_setting(option) : given->second);
+    total *= axes.back().second.size();
+    if (total > max_cases) refuse_size();
+  }
+  std::vector<PlannedCase> cases;
+  for (std::size_t index = 0; index < total; ++index) {
+    PlannedCase planned{
+        .id = request.name, .name = request.name, .workload = request.workload, .min_ranks = request.min_ranks};
+    auto period = total;
+    for (const auto& [key, setting] : axes) {
+      period /= setting.size();
+      const auto& choice = setting[index / period % setting.size()];
+      planned.parameters.set(key, choice.value);
+      if (setting.size() == 1) continue;
+      planned.id += fmt::format("/{}={}", key, choice.spelling);
+      planned.swept.push_back(key);
+    }
+    cases.push_back(std::move(planned));
+  }
+  return cases;
+}
+
+void append_resolved(const PlannedCase& unresolved, std::vector<PlannedCase>& cases) {
+  const auto& workload = *unresolved.workload;
+  auto range = workload.resolve(unresolved.parameters);
+  if (cases.size() + range.size() > max_cases) refuse_size();
+  for (auto& parameters : range) {
+    auto& planned = cases.emplace_back(unresolved);
+    planned.parameters = std::move(parameters);
+    if (range.size() == 1) continue;
+    planned.id += fmt::format("/{}={}", workload.range_key, spell(planned.parameters.at(workload.range_key)));
+    planned.swept.push_back(workload.range_key);
+  }
+}
+
+}  // namespace
+
+std::vector<PlannedCase> expand(const std::vector<Request>& requests) {
+  std::vector<PlannedCase> cases;
+  std::set<std::string> ids;
+  for (const auto& request : requests) {
+    try {
+      const auto first = cases.size();
+      for (const auto& unresolved : multiply(request)) append_resolved(unresolved, cases);
+      for (auto i = first; i < cases.size(); ++i) {
+        if (!ids.insert(cases[i].id).second) {
+          throw InputError(fmt::format("the id \"{}\" is taken; give each case its own name", cases[i].id));
+        }
+      }
+    } catch (const InputError& error) {
+      throw InputError(request.origin + error.what());
+    }
+  }
+  return cases;
+}
+
+std::string signature(const PlannedCase& planned, Role role, const std::string& but) {
+  std::string text = planned.workload->name;
+  for (const auto& [key, value] : planned.parameters) {
+    const auto* option = find_option(planned.workload->options, key);
+    if (key != but && (option != nullptr ? option->role : Role::problem) == role) {
+      text += fmt::format("\n{}={}", key, spell(value));
+    }
+  }
+  return text;
+}
+
+std::vector<std::string> fingerprint(const Plan& plan) {
+  std::vector<std::string> lines{plan.action == Plan::Action::run    ? "a run"
+                                 : plan.action == Plan::Action::info ? "info"
+                                                                     : "help"};
+  for (const auto& [key, value] : plan.run) lines.push_back(fmt::format("{} = {}", key, spell(value)));
+  for (const auto& planned : plan.cases) {
+    lines.push_back(fmt::format("case {} (min-ranks {})", planned.id, planned.min_ranks));
+    for (const auto& [key, value] : planned.parameters) lines.push_back(fmt::format("{} = {}", key, spell(value)));
+  }
+  return lines;
+}
+
+const WorkloadOptions& find_workload(const Catalogue& catalogue, const std::string& name, const std::string& origin) {
+  std::vector<std::string> names;
+  for (const auto& workload : catalogue) {
+    if (workload.name == name) return workload;
+    names.push_back(workload.name);
+  }
+  throw InputError(fmt::format("{}: unknown workload \"{}\"{}", origin, name, suggest(name, names)));
+}
+
+}  // namespace tributary::study

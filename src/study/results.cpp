@@ -1,0 +1,49 @@
+#include <tributary/study/results.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace tributary::study {
+
+Seconds summarise(std::vector<double> samples) {
+  auto sorted = samples;
+  std::sort(sorted.begin(), sorted.end());
+  const auto quantile = [&](double fraction) {
+    const double position = fraction * static_cast<double>(sorted.size() - 1);
+    const auto below = static_cast<std::size_t>(position);
+    return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)], position - below);
+  };
+  const double median = quantile(0.5);
+  const double spread = sorted.size() < 5 ? sorted.back() - sorted.front() : quantile(0.75) - quantile(0.25);
+  return {std::move(samples), sorted.front(), median, quantile(0.95), sorted.back(), spread / 2 / median};
+}
+
+bool within_noise(double ratio, const Seconds& a, const Seconds& b) {
+  // Samples of one case are taken together, so their spread misses the drift from one case to the next.
+  constexpr double drift = 0.02;
+  return std::max(ratio, 1 / ratio) - 1 <= drift + 2 * std::hypot(a.noise, b.noise);
+}
+
+Check worse(const Check& a, const Check& b) {
+  const auto badness = [](const Check& check) {
+    if (std::isnan(check.error)) return std::numeric_limits<double>::infinity();
+    return check.error == 0 ? 0 : check.error / check.tolerance;
+  };
+  return badness(b) > badness(a) ? b : a;
+}
+
+const char* name_of(Status status) {
+  constexpr const char* names[] = {"passed", "failed", "skipped", "unchecked"};
+  return names[static_cast<int>(status)];
+}
+
+int exit_status(const std::vector<CaseResult>& cases) {
+  const auto any = [&](auto test) { return std::any_of(cases.begin(), cases.end(), test); };
+  if (any([](const auto& result) { return result.trouble == Trouble::memory; })) return 3;
+  if (any([](const auto& result) { return result.trouble == Trouble::input; })) return 2;
+  if (!any([](const auto& result) { return result.status != Status::skipped; })) return 2;
+  return any([](const auto& result) { return result.status == Status::failed; }) ? 1 : 0;
+}
+
+}  // namespace tributary::study

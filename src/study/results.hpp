@@ -1,0 +1,107 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tributary/study/plan.hpp>
+
+/// A run's results as data, which every printer renders.
+namespace tributary::study {
+
+struct Seconds {
+  std::vector<double> samples;
+  double min = 0, median = 0, p95 = 0, max = 0;
+  /// Half the interquartile range over the median; with fewer than five samples, half the whole range.
+  double noise = 0;
+};
+
+/// The statistics of at least one sample.
+Seconds summarise(std::vector<double> samples);
+
+/// Whether two timings differ by less than their noise can explain. `ratio` is that of their figures.
+bool within_noise(double ratio, const Seconds& a, const Seconds& b);
+
+struct Check {
+  double error = 0, tolerance = 0;
+  std::string what = {};  ///< what was compared, and why it may differ; the reason of a failed case
+
+  /// False for an error that is not a number.
+  bool passed() const { return error <= tolerance; }
+};
+
+/// The one of two checks that is further beyond, or nearer to, its tolerance.
+Check worse(const Check& a, const Check& b);
+
+/// What one sample must do, summed over the ranks.
+struct Work {
+  double bytes = 0;        ///< read from or written to device memory
+  double flops = 0;        ///< arithmetic
+  double link_bytes = 0;   ///< moved between host and device, one way
+  double working_set = 0;  ///< distinct bytes touched
+};
+
+enum class Status { passed, failed, skipped, unchecked };
+const char* name_of(Status status);
+
+/// Why a case did not run to its end, where that affects the exit status.
+enum class Trouble { none, input, memory };
+
+struct CaseResult {
+  PlannedCase planned;
+  Status status = Status::skipped;
+  Trouble trouble = Trouble::none;
+  std::string reason = {};
+  std::optional<Check> check = {};
+  std::optional<Seconds> seconds = {};
+  std::optional<double> fom = {};
+  std::string fom_unit = {};
+  std::optional<double> efficiency = {};
+  std::string limit = {};  ///< the key in RunResults::limits that `efficiency` is against
+  Work work = {};
+  Parameters results = {};
+  std::vector<std::string> notes = {};     ///< what a reader should know of how it ran
+  std::vector<std::string> findings = {};  ///< what this one case shows
+  bool correctness_only = false;           ///< its time says nothing about the hardware
+};
+
+struct RankInfo {
+  int rank = 0;
+  std::string host, device, uuid, cpus;
+};
+
+struct Provenance {
+  std::string version, commit, command, started, compiler;
+  std::string kokkos_version, backend, mpi_library;
+  bool gpu_aware = false, shared_device = false;
+  std::string nccl;  ///< its version; empty in a build without it
+  std::vector<RankInfo> ranks;
+  std::map<std::string, std::string> environment;
+  std::vector<std::string> warnings;
+};
+
+struct RunResults {
+  Provenance provenance;
+  Parameters limits = {};  ///< per rank
+  std::vector<CaseResult> cases = {};
+  std::vector<std::string> findings = {};
+  bool complete = false;  ///< false while cases remain
+};
+
+/// 3 for a case refused for lack of memory; 2 for bad input, or if every case was skipped; 1 for a failed check.
+int exit_status(const std::vector<CaseResult>& cases);
+
+/// What the cases show, in plain words.
+std::vector<std::string> find_findings(const std::vector<CaseResult>& cases);
+
+std::string to_json(const RunResults& run);
+std::string to_csv(const RunResults& run);
+
+/// A table per workload, with the cases' notes, then the findings.
+std::string to_tables(const RunResults& run);
+
+/// One FOM line per case, and the verdict for this exit status.
+std::string to_closing_lines(const RunResults& run, int status);
+
+}  // namespace tributary::study

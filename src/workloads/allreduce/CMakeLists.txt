@@ -1,0 +1,1 @@
+tributary_sources(HOST case.cpp options.cpp KOKKOS backdrop.cpp pattern.cpp)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include <tributary/comm/world.hpp>
+#include <tributary/study/results.hpp>
+
+namespace tributary::allreduce {
+
+/// The compute behind which --overlap hides a reduction: passes of the fused logreg kernel over each rank's own rows.
+class Backdrop {
+ public:
+  Backdrop(const comm::World& world, const Stream& stream, Index rows, std::uint64_t seed);
+  ~Backdrop();
+  static double bytes(Index rows);
+
+  void poison();
+  void enqueue(Index passes);
+  /// Collective.
+  study::Check check() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tributary::allreduce

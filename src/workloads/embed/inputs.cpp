@@ -1,0 +1,149 @@
+#include <tributary/workloads/embed/inputs.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace tributary::embed {
+namespace {
+
+enum Purpose { for_table, for_ids, for_weights, for_bias, for_probe };
+
+Index product(Index a, Index b) {
+  if (static_cast<double>(a) * static_cast<double>(b) < 1e18) return a * b;
+  throw InputError(fmt::format("{} x {} ids are beyond 64 bits; use fewer or smaller batches", a, b));
+}
+
+}  // namespace
+
+template <class Real>
+Inputs<Real>::Inputs(const Context& context)
+    : table_draws(context.parameters.count("seed"), for_table),
+      world_(context.world),
+      options_(context.parameters),
+      id_draws_(options_.count("seed"), for_ids),
+      is_zipf_(options_.is("distribution", "zipf")) {
+  batch_ids = product(context.global_size("batch-size"), options_.count("length"));
+  world_.together([&] { open_files(context); });
+  vocab = options_.count("vocab");
+  width = options_.count("embedding-dim");
+  hidden = options_.count("hidden-dim");
+  batches = options_.count("batches");
+  total_ids = file_ids_.empty() ? product(batches, batch_ids) : std::ssize(file_ids_);
+  batch_ids = std::min(batch_ids, total_ids);
+}
+
+template <class Real>
+void Inputs<Real>::open_files(const Context& context) {
+  if (const auto path = options_.optional_text("table")) {
+    const auto& file = table_file.emplace(io::Source{*path, io::Purpose::embeddings, options_.text("format")});
+    options_.set("vocab", file.rows());
+    options_.set("embedding-dim", file.cols());
+    context.notes = file.notes();
+  }
+  if (const auto path = options_.optional_text("weights")) {
+    const auto& file = weights_file_.emplace(io::Source{*path});
+    const Index wanted = options_.count("embedding-dim");
+    // An array of one dimension reads as a column, and can only mean one output.
+    const bool is_one_output = file.cols() == 1 && file.rows() == wanted;
+    if (file.cols() != wanted && !is_one_output) {
+      throw InputError(fmt::format("{0}: the weights are {1} x {2}, but the table's rows have {3} values; they must be "
+                                   "hidden x {3}", *path, file.rows(), file.cols(), wanted));
+    }
+    options_.set("hidden-dim", is_one_output ? 1 : file.rows());
+    for (const auto& note : file.notes()) context.notes.push_back(note);
+  }
+  if (const auto path = options_.optional_text("ids")) {
+    file_ids_ = io::read_ids(*path, options_.count("vocab"));
+    options_.set("batches", (std::ssize(file_ids_) + batch_ids - 1) / batch_ids);
+  }
+}
+
+template <class Real>
+void Inputs<Real>::load_layer() {
+  weights.resize(hidden * width);
+  bias.resize(hidden);
+  world_.together([&] {
+    if (const auto& file = weights_file_) {
+      file->read({0, file->rows(), 0, file->cols(), file->cols()}, weights.data());
+    } else {
+      const Random weight_draws(options_.count("seed"), for_weights), bias_draws(options_.count("seed"), for_bias);
+      for (Index i = 0; i < hidden * width; ++i) weights[i] = static_cast<Real>(weight_draws.centred(i) / std::sqrt(width));
+      for (Index h = 0; h < hidden; ++h) bias[h] = static_cast<Real>(bias_draws.centred(h));
+    }
+    if (!options_.has("bias")) return;
+    const auto values = io::read_vector(options_.text("bias"));
+    if (std::ssize(values) != hidden) {
+      throw InputError(fmt::format("{}: holds {}, but the layer has {}", options_.text("bias"),
+                                   study::counted(std::ssize(values), "value"), study::counted(hidden, "output")));
+    }
+    bias.assign(values.begin(), values.end());
+  });
+}
+
+template <class Real>
+Index Inputs<Real>::id_at(Index position) const {
+  if (!file_ids_.empty()) return file_ids_[position];
+  if (!is_zipf_) return static_cast<Index>(id_draws_.bits(position) % vocab);
+  // Id k has a probability proportional to log(1 + 1 / (k + 1)), which is nearly 1 / (k + 1).
+  const double drawn = std::expm1(id_draws_.unit(position) * std::log1p(static_cast<double>(vocab)));
+  return std::min(static_cast<Index>(drawn), vocab - 1);
+}
+
+template <class Real>
+std::pair<double, double> Inputs<Real>::project(const Real* row) const {
+  auto [value, size] = projected_bias_;
+  for (Index e = 0; e < width; ++e) {
+    value += row[e] * folded_[e];
+    size += std::abs(row[e]) * folded_size_[e];
+  }
+  return {value, size};
+}
+
+template <class Real>
+void Inputs<Real>::prepare_check() {
+  const Random draws(options_.count("seed"), for_probe);
+  folded_.resize(width);
+  folded_size_.resize(width);
+  for (Index h = 0; h < hidden; ++h) {
+    const double weight = probe_.emplace_back(draws.sign(2 * h) * (1 + draws.unit(2 * h + 1)));
+    projected_bias_ = {projected_bias_.first + weight * bias[h], std::hypot(projected_bias_.second, weight * bias[h])};
+    for (Index e = 0; e < width; ++e) {
+      folded_[e] += weight * weights[h * width + e];
+      folded_size_[e] = std::hypot(folded_size_[e], weight * weights[h * width + e]);
+    }
+  }
+  if (const auto& file = table_file) {
+    comm::in_pieces(vocab, (1 << 22) / width + 1, [&](Index first, Index count) {
+      std::vector<Real> rows(count * width);
+      file->read({first, count, 0, width, width}, rows.data());
+      for (Index i = 0; i < count; ++i) projected_file_.push_back(project(&rows[i * width]));
+    });
+  }
+}
+
+template <class Real>
+study::Check Inputs<Real>::check(Index position, std::span<const Real> outputs) {
+  if (probe_.empty()) prepare_check();
+  study::Check check{0, std::numeric_limits<Real>::epsilon() * (8 + std::sqrt(width) + std::sqrt(hidden))};
+  std::vector<Real> row(width);
+  for (Index i = 0; i * hidden < std::ssize(outputs); ++i) {
+    const Index id = id_at(position + i);
+    for (Index e = 0; e < width && !table_file; ++e) row[e] = static_cast<Real>(table_draws.centred(id * width + e));
+    const auto [expected, size] = table_file ? projected_file_[id] : project(row.data());
+    double got = 0;
+    for (Index h = 0; h < hidden; ++h) got += probe_[h] * outputs[i * hidden + h];
+    const double error = std::abs(got - expected) / (size + std::numeric_limits<Real>::min() / check.tolerance);
+    if (!(error <= check.error)) {
+      check = worse(check, {error, check.tolerance, fmt::format("the output for id {} at position {}", id, position + i + 1)});
+    }
+  }
+  return check;
+}
+
+template class Inputs<float>;
+template class Inputs<double>;
+
+}  // namespace tributary::embed

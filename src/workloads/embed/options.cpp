@@ -1,0 +1,52 @@
+#include <tributary/workloads/embed/case.hpp>
+
+namespace tributary::embed {
+namespace {
+
+std::vector<study::Parameters> resolve(study::Parameters parameters) {
+  require_strong_scaling(parameters, "ids");
+  return {parameters};
+}
+
+std::vector<std::string> output_files(const study::Parameters& parameters) {
+  return parameters.has("output") ? std::vector{parameters.text("output")} : std::vector<std::string>{};
+}
+
+}  // namespace
+
+Workload workload() {
+  using study::Kind, study::Role, study::Unit;
+  std::vector<study::Option> options = {
+      {.key = "vocab", .help = "rows of a generated table", .fallback = "100000", .aliases = {"v"}},
+      {.key = "batch-size", .help = "sequences in a batch, which is split over the ranks", .fallback = "256", .aliases = {"b"}},
+      {.key = "length", .help = "ids in a sequence", .fallback = "20", .aliases = {"l"}},
+      {.key = "embedding-dim", .help = "columns of a generated table", .fallback = "300", .most = 1e8, .aliases = {"e"}},
+      {.key = "hidden-dim", .help = "outputs of a generated layer", .fallback = "200", .most = 1e8, .aliases = {"d"}},
+      {.key = "batches", .help = "batches of generated ids in a sample", .fallback = "20", .role = Role::effort,
+       .aliases = {"n"}},
+      {.key = "distribution", .kind = Kind::choice, .help = "of generated ids", .choices = {"uniform", "zipf"}},
+      {.key = "placement", .kind = Kind::choice, .help = "where the table lives",
+       .choices = {"replicated", "sharded", "root", "host", "mapped", "rebroadcast"}, .role = Role::variant},
+      {.key = "pin", .kind = Kind::choice, .help = "what is pinned: the ids, and the rows that the host looks up",
+       .choices = {"both", "ids", "rows", "none"}, .role = Role::variant},
+      {.key = "variant", .kind = Kind::choice,
+       .help = "lookup and layer as one kernel or two; auto fuses where it can, unless --linalg names a path",
+       .choices = {"auto", "fused", "unfused"}, .role = Role::variant},
+      {.key = "table", .kind = Kind::input, .help = "your own table"},
+      format_option(),
+      {.key = "ids", .kind = Kind::input, .help = "your own ids, counted from 0; they settle the number of batches"},
+      {.key = "weights", .kind = Kind::input, .help = "your own layer, hidden x embedding"},
+      {.key = "bias", .kind = Kind::input, .help = "its bias; without it, zeros beside --weights"},
+      {.key = "output", .kind = Kind::output, .help = "write one row per id to this .npy file"},
+  };
+  return {{.name = "embed",
+           .summary = "embedding lookups and a linear layer: where should the table live?",
+           .options = study::with_common_options(std::move(options), "f32"),
+           .resolve = resolve,
+           .columns = {{"per batch", "seconds_per_batch", Unit::seconds}, {"device memory", "device_bytes", Unit::bytes},
+                       {"path", "path"}}},
+          make_case,
+          output_files};
+}
+
+}  // namespace tributary::embed

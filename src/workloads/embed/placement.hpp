@@ -1,0 +1,102 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <tributary/workloads/embed/inputs.hpp>
+#include <tributary/workloads/embed/kernels.hpp>
+
+namespace tributary::embed {
+
+/// One stream, with what it needs to take a batch's rows through the layer.
+template <class Real>
+struct Lane {
+  Stream stream;
+  Index number = 0;
+  const Linear<Real>* linear = nullptr;
+  const FusedLinear* fused = nullptr;  ///< in place of `linear`, `dense` and `rows`
+  std::unique_ptr<linalg::Dense<Real>> dense = {};
+  Buffer<Real> rows = {};
+
+  /// Queues the layer on rows that are already in `rows`.
+  void apply(Rows<Real> out) const { linear->apply(*dense, rows.data(), out); }
+
+  /// Queues the layer on table(ids).
+  void apply(ConstRows<Real> table, ConstVector<Index> ids, Rows<Real> out) const {
+    if constexpr (std::is_same_v<Real, float>) {
+      if (fused != nullptr) return fused->apply(stream, table, ids, out);
+    }
+    const Index width = table.extent(1);
+    lookup<Real>(stream, table, ids, rows_at(rows.data(), ids.extent(0), width, Linear<Real>::stride_for(width)));
+    apply(out);
+  }
+};
+
+/// Where the table lives, and how a batch's ids and rows travel. Every function is collective.
+template <class Real>
+class Placement {
+ public:
+  Placement(const Context& context, const Inputs<Real>& inputs);
+  virtual ~Placement() = default;
+
+  virtual Footprint footprint() const = 0;
+  virtual void set_up(const Stream& stream) = 0;
+
+  /// Queues this rank's part of a batch on `lane`, from its ids on the host to `out`.
+  virtual void run(const Lane<Real>& lane, Index batch, Rows<Real> out) = 0;
+
+  /// Whether the rows cross the host link.
+  virtual bool is_on_host() const { return false; }
+
+ protected:
+  /// The bytes of `count` ids, and of as many of the table's rows.
+  double id_bytes(double count) const { return count * sizeof(Index); }
+  double row_bytes(double count) const { return count * stride_ * sizeof(Real); }
+  /// What `load_table` and `load_ids` take.
+  Footprint table_footprint(Index rows, Memory memory, Index ids_per_batch) const;
+
+  Buffer<Real> load_table(const Stream& stream, Share rows, Memory memory) const;
+
+  /// Keeps on the host the ids of every batch: this rank's part, or the whole.
+  void load_ids(bool whole);
+  const Index* host_ids(Index batch) const { return ids_.data() + batch * ids_stride_; }
+
+  /// Queues the copy of `count` ids to a buffer from `per_lane`.
+  ConstVector<Index> send_ids(const Lane<Real>& lane, const Index* from, Index count, const Buffer<Index>& to) const;
+
+  /// A buffer for each lane, or `each` for each.
+  template <class T>
+  std::vector<Buffer<T>> per_lane(const char* label, Index count, Memory memory = Memory::device, Index each = 1) const {
+    std::vector<Buffer<T>> buffers;
+    while (std::ssize(buffers) < each * lanes_) buffers.emplace_back(label, count, memory);
+    return buffers;
+  }
+
+  /// Of two buffers that the host fills for a lane, the one for this batch: the other's copy may still be under way.
+  Index slot_of(const Lane<Real>& lane, Index batch) const { return 2 * lane.number + batch / lanes_ % 2; }
+
+  Memory memory_for(const std::string& pinnable) const;
+  ConstRows<Real> as_table(const Buffer<Real>& buffer) const {
+    return ConstRows<Real>(buffer.data(), buffer.size() / inputs_.width, inputs_.width);
+  }
+
+  Context context_;
+  const comm::World& world_;
+  const Inputs<Real>& inputs_;
+  Index lanes_, stride_;
+  Index most_own_;  ///< the most ids of a batch that this rank has
+
+ private:
+  Buffer<Index> ids_;
+  Index ids_stride_ = 0;
+};
+
+/// replicated, mapped, host or rebroadcast, in which every rank has the whole table.
+template <class Real>
+std::unique_ptr<Placement<Real>> make_whole_table(const Context& context, const Inputs<Real>& inputs);
+
+/// sharded or root, in which rows travel between ranks.
+template <class Real>
+std::unique_ptr<Placement<Real>> make_split_table(const Context& context, const Inputs<Real>& inputs);
+
+}  // namespace tributary::embed

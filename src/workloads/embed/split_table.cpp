@@ -1,0 +1,158 @@
+#include <algorithm>
+#include <numeric>
+
+#include <tributary/workloads/embed/placement.hpp>
+
+namespace tributary::embed {
+namespace {
+
+/// Messages of `counts[peer]` items of `item_size` elements each, which lie one after another at `data`.
+template <class T>
+void list_messages(std::vector<comm::Message>& messages, T* data, const std::vector<Index>& counts, Index item_size) {
+  messages.clear();
+  for (int peer = 0; peer < std::ssize(counts); data += counts[peer++] * item_size) {
+    messages.push_back({peer, data, counts[peer] * item_size * Index{sizeof(T)}});
+  }
+}
+
+/// Rank 0 has the table and all the ids, and sends each rank its rows.
+template <class Real>
+class OnRoot final : public Placement<Real> {
+ public:
+  OnRoot(const Context& context, const Inputs<Real>& inputs)
+      : Placement<Real>(context, inputs),
+        table_rows_(context.world.is_root() ? inputs.vocab : 0),
+        batch_ids_(context.world.is_root() ? inputs.batch_ids : 0),
+        counts_(context.world.size()) {}
+
+  Footprint footprint() const override {
+    auto need = this->table_footprint(table_rows_, Memory::device, batch_ids_);
+    return {need.device + this->lanes_ * (this->id_bytes(batch_ids_) + this->row_bytes(batch_ids_)),
+            need.host + this->context_.staging_bytes(message_bytes())};
+  }
+
+  void set_up(const Stream& stream) override {
+    table_ = this->load_table(stream, {0, table_rows_}, Memory::device);
+    if (this->world_.is_root()) this->load_ids(true);
+    ids_ = this->template per_lane<Index>("tributary::embed::ids", batch_ids_);
+    while (rows_.size() < ids_.size()) rows_.push_back(Linear<Real>::make_rows(stream, batch_ids_, this->inputs_.width));
+    this->context_.connect(static_cast<Index>(message_bytes()));
+  }
+
+  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
+    const Index stride = this->stride_, count = this->inputs_.batch(batch).count;
+    if (this->world_.is_root()) {
+      Real* const rows = rows_[lane.number].data();
+      lookup<Real>(lane.stream, this->as_table(table_), this->send_ids(lane, this->host_ids(batch), count, ids_[lane.number]),
+                   rows_at(rows, count, this->inputs_.width, stride));
+      for (int rank = 0; rank < this->world_.size(); ++rank) counts_[rank] = this->inputs_.part_of(batch, rank).count;
+      list_messages(sends_, rows, counts_, stride);
+    }
+    const comm::Message own{0, lane.rows.data(), static_cast<Index>(this->row_bytes(out.extent(0)))};
+    this->context_.comm.exchange(lane.stream, sends_, {&own, 1});
+    lane.apply(out);
+  }
+
+ private:
+  double message_bytes() const { return 2 * this->row_bytes(this->inputs_.batch_ids + this->world_.size()); }
+
+  Index table_rows_, batch_ids_;
+  Buffer<Real> table_;
+  std::vector<Buffer<Index>> ids_;
+  std::vector<Buffer<Real>> rows_;
+  std::vector<Index> counts_;
+  std::vector<comm::Message> sends_;
+};
+
+/// Each rank has a run of the table's rows. The host sorts a batch's ids by owner, the owners look them up, and the
+/// rows that come back are put in order by a second lookup. One rank may be asked for a whole batch.
+template <class Real>
+class Sharded final : public Placement<Real> {
+ public:
+  Sharded(const Context& context, const Inputs<Real>& inputs)
+      : Placement<Real>(context, inputs),
+        shard_rows_(share_of(inputs.vocab, context.world.size(), 0).count),
+        asked_(context.world.size()),
+        served_(asked_.size()),
+        next_(asked_.size()) {
+    shard_.first = std::min(inputs.vocab, shard_rows_ * context.world.rank());
+    shard_.count = std::min(inputs.vocab - shard_.first, shard_rows_);
+  }
+
+  Footprint footprint() const override {
+    const double own = this->most_own_, whole = this->inputs_.batch_ids;
+    auto need = this->table_footprint(shard_.count, Memory::device, this->most_own_);
+    return {need.device + this->lanes_ * (this->id_bytes(2 * own + whole) + this->row_bytes(own + whole)),
+            need.host + this->lanes_ * this->id_bytes(4 * own) + this->context_.staging_bytes(message_bytes())};
+  }
+
+  void set_up(const Stream& stream) override {
+    const Index own = this->most_own_, whole = this->inputs_.batch_ids, width = this->inputs_.width;
+    table_ = this->load_table(stream, shard_, Memory::device);
+    this->load_ids(false);
+    host_plans_ = this->template per_lane<Index>("tributary::embed::plan", 2 * own, this->memory_for("ids"), 2);
+    plan_sent_.resize(host_plans_.size());
+    plans_ = this->template per_lane<Index>("tributary::embed::plan", 2 * own);
+    requests_ = this->template per_lane<Index>("tributary::embed::requests", whole);
+    answers_ = this->template per_lane<Real>("tributary::embed::answers", whole * width);
+    arrivals_ = this->template per_lane<Real>("tributary::embed::arrivals", own * width);
+    this->context_.connect(static_cast<Index>(message_bytes()));
+  }
+
+  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
+    const Index count = out.extent(0), width = this->inputs_.width, slot = this->slot_of(lane, batch);
+    plan_sent_[slot].wait("tributary::embed: the host refills a buffer of sorted ids next");
+    sort_by_owner(this->host_ids(batch), count, host_plans_[slot].data());
+    this->send_ids(lane, host_plans_[slot].data(), 2 * count, plans_[lane.number]);
+    plan_sent_[slot].record(lane.stream);
+    this->world_.all_to_all(asked_, served_);
+
+    Index *const plan = plans_[lane.number].data(), *const requests = requests_[lane.number].data();
+    Real *const answers = answers_[lane.number].data(), *const arrivals = arrivals_[lane.number].data();
+    list_messages(sends_, plan, asked_, 1);
+    list_messages(receives_, requests, served_, 1);
+    this->context_.comm.exchange(lane.stream, sends_, receives_);
+    const Index served = std::accumulate(served_.begin(), served_.end(), Index{0});
+    lookup<Real>(lane.stream, this->as_table(table_), ConstVector<Index>(requests, served), Rows<Real>(answers, served, width));
+    list_messages(sends_, answers, served_, width);
+    list_messages(receives_, arrivals, asked_, width);
+    this->context_.comm.exchange(lane.stream, sends_, receives_);
+    lane.apply(ConstRows<Real>(arrivals, count, width), ConstVector<Index>(plan + count, count), out);
+  }
+
+ private:
+  double message_bytes() const { return 4 * this->row_bytes(this->inputs_.batch_ids + this->world_.size()); }
+
+  /// Writes the ids, grouped by owner and counted from each owner's first row; then where each id went.
+  void sort_by_owner(const Index* ids, Index count, Index* plan) {
+    std::fill(asked_.begin(), asked_.end(), 0);
+    for (Index i = 0; i < count; ++i) ++asked_[ids[i] / shard_rows_];
+    std::exclusive_scan(asked_.begin(), asked_.end(), next_.begin(), Index{0});
+    for (Index i = 0; i < count; ++i) {
+      const Index place = next_[ids[i] / shard_rows_]++;
+      plan[place] = ids[i] % shard_rows_;
+      plan[count + i] = place;
+    }
+  }
+
+  Index shard_rows_;
+  Share shard_;
+  Buffer<Real> table_;
+  std::vector<Buffer<Index>> host_plans_, plans_, requests_;
+  std::vector<Buffer<Real>> answers_, arrivals_;
+  std::vector<Event> plan_sent_;
+  std::vector<Index> asked_, served_, next_;  // by rank
+  std::vector<comm::Message> sends_, receives_;
+};
+
+}  // namespace
+
+template <class Real>
+std::unique_ptr<Placement<Real>> make_split_table(const Context& context, const Inputs<Real>& inputs) {
+  if (context.parameters.is("placement", "root")) return std::make_unique<OnRoot<Real>>(context, inputs);
+  return std::make_unique<Sharded<Real>>(context, inputs);
+}
+template std::unique_ptr<Placement<float>> make_split_table(const Context&, const Inputs<float>&);
+template std::unique_ptr<Placement<double>> make_split_table(const Context&, const Inputs<double>&);
+
+}  // namespace tributary::embed

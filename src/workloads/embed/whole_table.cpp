@@ -1,0 +1,133 @@
+#include <optional>
+
+#include <tributary/workloads/embed/placement.hpp>
+
+namespace tributary::embed {
+namespace {
+
+/// The kernel reads the table where it is: on the device, or in pinned host memory.
+template <class Real>
+class Resident : public Placement<Real> {
+ public:
+  Resident(const Context& context, const Inputs<Real>& inputs, Memory memory)
+      : Placement<Real>(context, inputs), memory_(memory) {}
+
+  Footprint footprint() const override {
+    auto need = this->table_footprint(this->inputs_.vocab, memory_, this->most_own_);
+    need.device += this->lanes_ * this->id_bytes(this->most_own_);
+    return need;
+  }
+
+  void set_up(const Stream& stream) override {
+    table_ = this->load_table(stream, {0, this->inputs_.vocab}, memory_);
+    set_up_ids();
+  }
+
+  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
+    lane.apply(this->as_table(table_), this->send_ids(lane, this->host_ids(batch), out.extent(0), ids_[lane.number]), out);
+  }
+
+  bool is_on_host() const override { return memory_ != Memory::device; }
+
+ protected:
+  void set_up_ids() {
+    this->load_ids(false);
+    ids_ = this->template per_lane<Index>("tributary::embed::ids", this->most_own_);
+  }
+
+  Buffer<Real> table_;
+
+ private:
+  Memory memory_;
+  std::vector<Buffer<Index>> ids_;
+};
+
+/// Rank 0 refreshes every rank's copy, its own included, from the original before each batch.
+template <class Real>
+class Rebroadcast final : public Resident<Real> {
+ public:
+  Rebroadcast(const Context& context, const Inputs<Real>& inputs) : Resident<Real>(context, inputs, Memory::device) {}
+
+  Footprint footprint() const override {
+    auto need = Resident<Real>::footprint();
+    const double table = this->table_footprint(this->inputs_.vocab, Memory::device, 0).device;
+    return {need.device + (this->world_.is_root() ? table : 0), need.host + this->context_.staging_bytes(table)};
+  }
+
+  void set_up(const Stream& stream) override {
+    const auto& inputs = this->inputs_;
+    original_ = this->load_table(stream, {0, this->world_.is_root() ? inputs.vocab : 0}, Memory::device);
+    this->table_ = {"tributary::embed::table", inputs.vocab * inputs.width};
+    stream.poison(this->table_.data(), this->table_.size());
+    this->set_up_ids();
+    this->context_.connect(this->table_.size() * sizeof(Real));
+  }
+
+  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
+    const auto& table = this->table_;
+    lane.stream.wait_for(table_free_);
+    lane.stream.copy("tributary::embed::refresh", table.data(), original_.data(), original_.size());
+    if (this->world_.size() > 1) this->context_.comm.broadcast(lane.stream, table.data(), table.size() * sizeof(Real));
+    Resident<Real>::run(lane, batch, out);
+    table_free_.record(lane.stream);
+  }
+
+ private:
+  Buffer<Real> original_;
+  Event table_free_;
+};
+
+/// Host threads look up one batch while the rows of those before are copied and multiplied.
+template <class Real>
+class OnHost final : public Placement<Real> {
+ public:
+  using Placement<Real>::Placement;
+
+  Footprint footprint() const override {
+    auto need = this->table_footprint(this->inputs_.vocab, Memory::host, this->most_own_);
+    need.host += 2 * this->lanes_ * this->row_bytes(this->most_own_);
+    return need;
+  }
+
+  void set_up(const Stream& stream) override {
+    table_ = this->load_table(stream, {0, this->inputs_.vocab}, Memory::host);
+    this->load_ids(false);
+    copied_.resize(2 * this->lanes_);
+    while (staged_.size() < copied_.size()) {
+      staged_.push_back(Linear<Real>::make_rows(stream, this->most_own_, this->inputs_.width, this->memory_for("rows")));
+    }
+    if (!runs_on_host) host_lane_ = make_copy_stream("host threads");
+  }
+
+  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
+    const Index slot = this->slot_of(lane, batch), count = out.extent(0);
+    copied_[slot].wait("tributary::embed: the host refills a staging buffer next");
+    lookup_on_host(host_lane_ ? *host_lane_ : lane.stream, table_.data(), this->inputs_.width, this->host_ids(batch), count,
+                   staged_[slot].data(), this->stride_);
+    lane.stream.copy("tributary::embed::rows", lane.rows.data(), staged_[slot].data(), count * this->stride_);
+    copied_[slot].record(lane.stream);
+    lane.apply(out);
+  }
+
+  bool is_on_host() const override { return true; }
+
+ private:
+  Buffer<Real> table_;
+  std::vector<Buffer<Real>> staged_;
+  std::vector<Event> copied_;
+  std::optional<Stream> host_lane_;  // always idle, so that its events time the host's work in a trace
+};
+
+}  // namespace
+
+template <class Real>
+std::unique_ptr<Placement<Real>> make_whole_table(const Context& context, const Inputs<Real>& inputs) {
+  const auto& name = context.parameters.text("placement");
+  if (name == "host") return std::make_unique<OnHost<Real>>(context, inputs);
+  if (name == "rebroadcast") return std::make_unique<Rebroadcast<Real>>(context, inputs);
+  return std::make_unique<Resident<Real>>(context, inputs, name == "mapped" ? Memory::pinned : Memory::device);
+}
+template std::unique_ptr<Placement<float>> make_whole_table(const Context&, const Inputs<float>&);
+template std::unique_ptr<Placement<double>> make_whole_table(const Context&, const Inputs<double>&);
+
+}  // namespace tributary::embed

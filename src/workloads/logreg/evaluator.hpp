@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include <tributary/comm/communicator.hpp>
+#include <tributary/workloads/logreg/unfused.hpp>
+
+namespace tributary::logreg {
+
+struct Schedule {
+  enum class Sync { end, block, op } sync = Sync::end;
+  bool is_fused = true;
+  Index block_rows = 1;
+  linalg::Path linalg = linalg::Path::portable;
+};
+
+/// One evaluation over all ranks: blocks dealt round the streams, then one all-reduce of gradient and loss.
+template <class Real>
+class Evaluator {
+ public:
+  /// `length` is beta's. On several ranks, `comm` must have room for one element more.
+  Evaluator(std::vector<Stream> streams, comm::Communicator& comm, const Schedule& schedule, Index cols, Index length);
+  static double bytes(const Schedule& schedule, Index streams, Index cols);
+
+  /// `sums` is ready when the first stream is, and the others are then idle too.
+  void enqueue(LabelledRows<Real> rows, ConstVector<Real> beta, Vector<Real> sums);
+
+ private:
+  std::vector<Stream> streams_;
+  comm::Communicator& comm_;
+  Schedule schedule_;
+  std::vector<Workspace<Real>> workspaces_;
+  std::vector<Unfused<Real>> unfused_;
+  std::vector<Event> done_;
+  Rows<Real> others_;  // the sums of each stream but the first
+};
+
+}  // namespace tributary::logreg

@@ -1,0 +1,52 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include <tributary/workloads/logreg/host_rows.hpp>
+
+namespace tributary::logreg {
+
+study::Check check_sums(const HostRows& rows, const std::vector<double>& beta, const std::vector<double>& sums) {
+  const std::size_t length = beta.size();
+  // Each sum, and the size of what went into it: its terms, and their change from a relative change in z's terms.
+  std::vector<double> expected(length + 1), scale(length + 1), recent(length + 1);
+  const auto flush = [&] {
+    for (std::size_t j = 0; j <= length; ++j) expected[j] += std::exchange(recent[j], 0);
+  };
+  Index seen = 0;
+  rows.scan([&](std::span<const double> x, double y) {
+    double z = 0, z_scale = 0;
+#pragma omp simd reduction(+ : z, z_scale)
+    for (std::size_t j = 0; j < length; ++j) {
+      z += x[j] * beta[j];
+      z_scale += std::abs(x[j] * beta[j]);
+    }
+    const double p = 1 / (1 + std::exp(-z)), not_p = 1 / (1 + std::exp(z));
+    const double residual = y == 1 ? -not_p : p;
+    const double loss = std::max(z, 0.0) - y * z + std::log1p(std::exp(-std::abs(z)));
+    const double residual_scale = std::abs(residual) + p * not_p * z_scale;
+    for (std::size_t j = 0; j < length; ++j) {
+      recent[j] += residual * x[j];
+      scale[j] += residual_scale * std::abs(x[j]);
+    }
+    recent[length] += loss;
+    scale[length] += loss + std::abs(residual) * z_scale;
+    if (++seen % 1024 == 0) flush();
+  });
+  flush();
+  rows.world.sum(expected);
+  rows.world.sum(scale);
+
+  const bool is_single = rows.epsilon > std::numeric_limits<double>::epsilon();
+  const double underflow = (is_single ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min()) *
+                           static_cast<double>(rows.total_rows) / rows.epsilon;
+  study::Check check{0, rows.epsilon * (8 + std::sqrt(length) + std::sqrt(rows.total_rows))};
+  for (std::size_t j = 0; j <= length; ++j) {
+    check = worse(check, {std::abs(sums[j] - expected[j]) / (scale[j] + underflow), check.tolerance,
+                          j == length ? "the loss" : "the gradient"});
+  }
+  return check;
+}
+
+}  // namespace tributary::logreg

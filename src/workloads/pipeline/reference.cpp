@@ -1,0 +1,83 @@
+#include <fmt/format.h>
+
+#include <limits>
+
+#include <tributary/workloads/pipeline/model.hpp>
+
+namespace tributary::pipeline {
+
+template <class Real>
+Reference<Real>::Reference(const Model& model) : model_(model), projection_(model.dim * model.components) {
+  const auto projection = model.projection(), weight_draws = model.weights();
+  for (Index i = 0; i < std::ssize(projection_); ++i) projection_[i] = projection.at<Real>(i);
+  std::vector<double> weights(model.components);
+  for (Index c = 0; c < model.components; ++c) weights[c] = weight_draws.at<Real>(c);
+  folded_weights_ = times_projection(weights);
+}
+
+template <class Real>
+std::vector<double> Reference<Real>::times_projection(const std::vector<double>& v) const {
+  std::vector<double> product(model_.dim);
+  for (Index k = 0; k < model_.dim; ++k) {
+    for (Index c = 0; c < model_.components; ++c) product[k] += projection_[k * model_.components + c] * v[c];
+  }
+  return product;
+}
+
+/// Against `factor` X `folded`, with errors as a share of `scale`, the size that the generator gives such values.
+template <class Real>
+study::Check Reference<Real>::compare(Index batch, const std::vector<double>& folded, double factor,
+                                      std::span<const Real> got, double scale, const char* what) const {
+  const double length = std::sqrt(model_.dim) + std::sqrt(model_.components) + std::sqrt(model_.batch_size);
+  study::Check check{0, std::numeric_limits<Real>::epsilon() * (16 + 4 * length + model_.load)};
+  const auto samples = model_.samples();
+  for (Index i = 0; i < model_.batch_size; ++i) {
+    double expected = 0;
+    for (Index k = 0; k < model_.dim; ++k) {
+      expected += factor * samples.at<Real>((batch * model_.batch_size + i) * model_.dim + k) * folded[k];
+    }
+    check = worse(check, {std::abs(got[i] - expected) / std::max(scale, std::abs(expected)), check.tolerance});
+  }
+  check.what = fmt::format("{} of batch {}", what, batch + 1);
+  return check;
+}
+
+template <class Real>
+study::Check Reference<Real>::check_linear(Index batch, std::span<const Real> linear) const {
+  return compare(batch, folded_weights_, 1, linear, 1, "the predictions");
+}
+
+template <class Real>
+study::Check Reference<Real>::check_ballast(Index batch, std::span<const Real> digest) const {
+  const auto samples = model_.samples(), probe = model_.probe();
+  std::vector<double> through_y(model_.components);
+  for (Index k = 0; k < model_.dim; ++k) {
+    double through_x = 0;
+    for (Index i = 0; i < model_.batch_size; ++i) {
+      through_x += double{samples.at<Real>((batch * model_.batch_size + i) * model_.dim + k)} * probe.at<Real>(i);
+    }
+    for (Index c = 0; c < model_.components; ++c) through_y[c] += through_x * projection_[k * model_.components + c];
+  }
+  // An entry of Y YT is about components / sqrt(dim), or components on the diagonal.
+  const double load = model_.load, scale = load * model_.components * std::sqrt(1.0 + 1.0 * model_.batch_size / model_.dim);
+  return compare(batch, times_projection(through_y), load, digest, scale, "the ballast");
+}
+
+template <class Real>
+study::Check Reference<Real>::check_score(Index batch, std::span<const Real> linear, const Score& score) const {
+  // From the predictions that were just checked: the sign of one near zero may differ from the reference's.
+  Score expected;
+  for (Index i = 0; i < model_.batch_size; ++i) {
+    const double prediction = linear[i] + Model::bias, target = model_.targets().sign(batch * model_.batch_size + i);
+    expected.squared_error += std::pow(prediction - target, 2);
+    expected.correct += prediction * target > 0 ? 1 : 0;
+  }
+  const double tolerance = std::numeric_limits<double>::epsilon() * (16 + 4 * std::sqrt(model_.batch_size));
+  return worse(study::Check{std::abs(score.squared_error / expected.squared_error - 1), tolerance, "the loss"},
+               {std::abs(score.correct - expected.correct), tolerance, "the count of right signs"});
+}
+
+template class Reference<float>;
+template class Reference<double>;
+
+}  // namespace tributary::pipeline

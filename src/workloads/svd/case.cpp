@@ -1,0 +1,220 @@
+#include <tributary/workloads/svd/case.hpp>
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <optional>
+
+#include <tributary/device/runtime.hpp>
+#include <tributary/io/data_file.hpp>
+#include <tributary/workloads/save.hpp>
+#include <tributary/workloads/svd/kernels.hpp>
+#include <tributary/workloads/svd/reference.hpp>
+#include <tributary/workloads/svd/solver.hpp>
+
+namespace tributary::svd {
+namespace {
+
+// About ten seconds of LAPACK on one core.
+constexpr double reference_flops = 2.5e11;
+
+template <class Real>
+class SvdCase final : public Case {
+ public:
+  explicit SvdCase(const Context& context) : context_(context), options_(context.parameters), world_(context.world) {
+    if (options_.has("input")) open_file();
+    rows_ = context.global_size("rows");
+    cols_ = options_.count("cols");
+    const auto method = std::find(method_names.begin(), method_names.end(), options_.text("method")) - method_names.begin();
+    problem_ = {std::max(rows_, cols_), std::min(rows_, cols_), options_.count("block-rows"), options_.count("count"),
+                static_cast<Method>(method), options_.has("vectors"), context.linalg};
+    own_ = world_.share(problem_.rows);
+    if (const Index used = effective_block_rows(problem_, world_.size()); used > problem_.block_rows) {
+      context.notes.push_back(fmt::format("blocks were made larger, to keep to {} a rank", most_blocks));
+      options_.set("block-rows", used);
+    }
+    if (is_wide()) context.notes.emplace_back("the matrix is wide, so its transpose was split and factorised");
+  }
+
+  Footprint footprint() const override {
+    auto need = Solver<Real>::footprint(problem_, options_.count("streams"), world_.size());
+    const double n = problem_.cols, entries = own_.count * n;
+    const bool is_generated_from_factors = options_.has("condition");
+    need.device += (problem_.count * entries + (is_generated_from_factors ? (4096 + n) * n : 0)) * sizeof(Real);
+    // Reading a file, saving U and checking each take a copy on the host, one after another.
+    const bool is_copied = problem_.vectors || (file_ && !device::build().runs_on_host) ||
+                           (!options_.flag("no-check") && !is_generated_from_factors);
+    if (is_copied) need.host += ((problem_.vectors ? 2 : 1) * entries + 2 * n * n) * sizeof(double);
+    need.host += context_.staging_bytes(Solver<Real>::message_bytes(problem_));
+    return need;
+  }
+
+  void set_up() override {
+    streams_ = context_.make_streams();
+    for (Index i = 0; i < problem_.count; ++i) {
+      const auto& buffer = buffers_.emplace_back("tributary::svd::matrix", own_.count * problem_.cols);
+      matrices_.push_back(fill(linalg::packed(buffer.data(), own_.count, problem_.cols), i));
+    }
+    context_.connect(static_cast<Index>(Solver<Real>::message_bytes(problem_)));
+    solver_ = std::make_unique<Solver<Real>>(streams_, context_.comm, problem_);
+  }
+
+  void prepare() override { solver_->poison(); }
+  void enqueue() override { solver_->solve(matrices_); }
+  void finish() override {}
+
+  study::Check check() override {
+    study::Check check{0, promise<Real>};
+    const double n = problem_.cols, flops = 2.0 * problem_.rows * n * n / world_.size();
+    std::vector<double> expected;
+    for (Index i = 0; options_.has("condition") && i < problem_.cols; ++i) {
+      expected.push_back(std::pow(options_.number("condition").value_or(1), -i / std::max(n - 1, 1.0)));
+    }
+    bool is_sketched = false;
+    for (Index i = 0; i < problem_.count; ++i) {
+      const auto& factors = solver_->factors(i);
+      study::Check own;
+      if (options_.has("condition") || (file_ && !expected.empty())) {
+        own = compare_values(factors.values, expected, promise<Real>);
+      } else if ((i + 1) * flops <= reference_flops || problem_.rows <= 32 * problem_.cols) {
+        expected = lapack_values(world_, normalised(i));
+        own = compare_values(factors.values, expected, promise<Real>);
+      } else {
+        is_sketched = true;
+        own = worse(check_by_invariants(world_, normalised(i), own_.first, factors.values, promise<Real>),
+                    {factors.estimate, promise<Real>, "the error estimate"});
+      }
+      if (problem_.vectors) {
+        own = worse(own, check_vectors(world_, normalised(i), on_host(factors.u), factors.values, on_host(factors.vt),
+                                       vector_promise<Real>));
+      }
+      own.what += diagnosis(factors);
+      check = worse(check, own);
+    }
+    if (is_sketched) context_.notes.emplace_back("what LAPACK would take too long to repeat was checked by a sketch and the norm");
+    return check;
+  }
+
+  void report(const measure::Timing& timing, study::CaseResult& result) override {
+    const auto& factors = solver_->factors(0);
+    const double n = problem_.cols, entries = static_cast<double>(problem_.count) * problem_.rows * n;
+    // The arithmetic of the cheapest route, whichever ran: the Gram matrix, and its reduction to tridiagonal form.
+    result.work = {.bytes = entries * sizeof(Real),
+                   .flops = (problem_.vectors ? 3 : 1) * entries * n + problem_.count * 4 * n * n * n / 3,
+                   .working_set = entries * sizeof(Real)};
+    result.fom = problem_.count / timing.seconds.median;
+    result.fom_unit = "matrices/s";
+    result.results.set("rows", rows_);
+    result.results.set("cols", cols_);
+    result.results.set("singular_values", factors.values);
+    result.results.set("method", method_names[static_cast<int>(factors.method)]);
+    result.results.set("error_estimate", factors.estimate);
+    if (file_) result.findings.push_back("singular values " + study::preview(factors.values));
+  }
+
+  void save() override {
+    if (!problem_.vectors) return;
+    const auto& factors = solver_->factors(0);
+    const auto files = output_files(options_);
+    const Index k = problem_.cols;
+    const auto u = on_host(factors.u), vt = on_host(factors.vt);
+    const auto row_of = [](const HostMatrix& matrix, Index i) {
+      std::vector<Real> row(matrix.cols);
+      for (Index j = 0; j < matrix.cols; ++j) row[j] = static_cast<Real>(matrix.column(j)[i]);
+      return row;
+    };
+    const auto column_of = [](const HostMatrix& matrix, Index j) {
+      return std::vector<Real>(matrix.column(j), matrix.column(j) + matrix.rows);
+    };
+    // For a wide matrix the two factors change places, each transposed.
+    save_npy<Real>(world_, files[0], {rows_, k}, [&](const auto& file) {
+      for (Index i = 0; !is_wide() && i < own_.count; ++i) file.write((own_.first + i) * k, row_of(u, i));
+      for (Index j = 0; is_wide() && world_.is_root() && j < k; ++j) file.write(j * k, column_of(vt, j));
+    });
+    save_npy<Real>(world_, files[1], {k}, [&](const auto& file) {
+      if (world_.is_root()) file.write(0, std::vector<Real>(factors.values.begin(), factors.values.end()));
+    });
+    save_npy<Real>(world_, files[2], {k, cols_}, [&](const auto& file) {
+      for (Index i = 0; !is_wide() && world_.is_root() && i < k; ++i) file.write(i * k, row_of(vt, i));
+      for (Index j = 0; is_wide() && j < k; ++j) file.write(j * cols_ + own_.first, column_of(u, j));
+    });
+  }
+
+ private:
+  bool is_wide() const { return rows_ < cols_; }
+
+  void open_file() {
+    world_.together([&] {
+      const auto& file = file_.emplace(
+          io::Source{options_.text("input"), io::Purpose::matrix, options_.text("format"), options_.texts("drop")});
+      options_.set("rows", file.rows());
+      options_.set("cols", file.cols());
+      context_.notes = file.notes();
+    });
+  }
+
+  linalg::Matrix<const Real> fill(linalg::Matrix<Real> a, Index which) {
+    const auto& stream = streams_.front();
+    const Index entries = a.rows * a.cols;
+    if (file_ && which > 0) {
+      stream.copy("tributary::svd::duplicate", a.data, matrices_[0].data, entries);
+    } else if (const auto& file = file_) {
+      const auto window = is_wide() ? io::Window{0, rows_, own_.first, own_.count, own_.count, 1}
+                                    : io::Window{own_.first, own_.count, 0, cols_, 1, own_.count};
+      world_.together([&] {
+        fill_from_host(stream, a.data, entries * sizeof(Real), [&](void* to) { file->read(window, static_cast<Real*>(to)); });
+      });
+    } else if (const auto condition = options_.number("condition")) {
+      fill_conditioned(stream, context_.linalg, a, options_.count("seed"), which, own_.first, problem_.rows, *condition);
+    } else {
+      fill_uniform(stream, a, options_.count("seed"), which, own_.first);
+    }
+    return a;
+  }
+
+  HostMatrix on_host(linalg::Matrix<const Real> a) const {
+    HostMatrix host{std::vector<double>(a.rows * a.cols), a.rows, a.cols};
+    comm::in_pieces(a.rows * a.cols, 1 << 20, [&](Index first, Index count) {
+      const auto piece = download(streams_.front(), a.data + first, count);
+      std::copy(piece.begin(), piece.end(), host.values.begin() + first);
+    });
+    return host;
+  }
+
+  HostMatrix normalised(Index which) const {
+    auto host = on_host(matrices_[which]);
+    host.normalise(world_);
+    return host;
+  }
+
+  /// Why a route may have missed the promise.
+  std::string diagnosis(const Factors<Real>& factors) const {
+    if (std::isinf(factors.values.front())) return " (the largest value is beyond the range of a double)";
+    if (factors.estimate <= promise<Real>) return "";
+    const char* why = factors.method == Method::gram
+                          ? "gram squares the condition number, and this matrix is too ill-conditioned for that"
+                      : factors.method == Method::cholqr ? "cholqr broke down: the matrix is rank-deficient, or nearly so"
+                                                         : "the SVD of R did not converge";
+    return fmt::format(" ({}{})", why, problem_.method == Method::automatic ? "" : "; use --method auto");
+  }
+
+  Context context_;
+  study::Parameters& options_;
+  const comm::World& world_;
+  std::optional<io::DataFile> file_;
+  Index rows_ = 0, cols_ = 0;
+  Problem problem_;
+  Share own_;
+  std::vector<Stream> streams_;
+  std::vector<Buffer<Real>> buffers_;
+  std::vector<linalg::Matrix<const Real>> matrices_;
+  std::unique_ptr<Solver<Real>> solver_;
+};
+
+}  // namespace
+
+std::unique_ptr<Case> make_case(const Context& context) {
+  return make_in_precision<SvdCase>(context);
+}
+
+}  // namespace tributary::svd

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <tributary/workloads/svd/lane.hpp>
+
+/// The routes that start from the Gram matrix. Each only queues work, and leaves the task's report to be judged.
+namespace tributary::svd {
+
+/// The largest entry of a Gram matrix must be within this factor of 1, or the matrix needs scaling.
+template <class Real>
+inline constexpr double safe_range = sizeof(Real) == sizeof(double) ? 0x1p400 : 0x1p50;
+
+/// What `cholqr` adds to the diagonal, as a share of it.
+template <class Real>
+double relative_shift(Index cols);
+
+/// This rank's part of the Gram matrix, and then its sum over the ranks. They are apart so that every stream has work
+/// before MPI blocks the host.
+template <class Real>
+void start_gram(Lane<Real>& lane, Task<Real>& task);
+template <class Real>
+void sum_gram(Lane<Real>& lane, Task<Real>& task);
+
+/// Reports the squares of the singular values, and leaves the Gram matrix for `cholqr`.
+template <class Real>
+void gram(Lane<Real>& lane, Task<Real>& task);
+
+/// With vectors, also reports in `magnitude` how far from orthonormal the last pass started.
+template <class Real>
+void cholqr(Lane<Real>& lane, Task<Real>& task);
+
+}  // namespace tributary::svd

@@ -1,0 +1,50 @@
+#include <tributary/workloads/svd/lane.hpp>
+
+#include <algorithm>
+
+namespace tributary::svd {
+
+Index effective_block_rows(const Problem& problem, int ranks) {
+  const Index most_rows = share_of(problem.rows, ranks, 0).count;
+  return std::clamp(problem.block_rows, share_of(most_rows, most_blocks, 0).count, most_rows);
+}
+
+template <class Real>
+Index Lane<Real>::stack_rows(const Problem& problem, int ranks) {
+  const Index own = std::min(share_of(problem.rows, ranks, 0).count, effective_block_rows(problem, ranks) + problem.cols);
+  return std::max(own, ranks > 1 ? 2 * problem.cols : 0);
+}
+
+template <class Real>
+linalg::Capacity Lane<Real>::capacity(const Problem& problem, int ranks) {
+  const bool may_need_qr = problem.method == Method::automatic || problem.method == Method::tsqr;
+  return {problem.cols, may_need_qr ? stack_rows(problem, ranks) : 0, problem.vectors};
+}
+
+template <class Real>
+Lane<Real>::Lane(const Stream& on, comm::Communicator& transport, const Problem& whole)
+    : stream(on),
+      comm(transport),
+      problem(whole),
+      own_rows(comm.world().share(problem.rows).count),
+      block_rows(effective_block_rows(problem, comm.world().size())),
+      dense(linalg::make_dense<Real>(stream, problem.linalg, capacity(problem, comm.world().size()))),
+      stack("tributary::svd::stack", stack_rows(problem, comm.world().size()) * problem.cols),
+      r("tributary::svd::r", problem.cols * problem.cols),
+      spare("tributary::svd::spare", problem.cols * problem.cols) {}
+
+template <class Real>
+Task<Real>::Task(const Problem& problem, Index own_rows)
+    : cols(problem.cols),
+      gram("tributary::svd::gram", cols * cols),
+      report("tributary::svd::report", 3 * cols + 1),
+      u("tributary::svd::u", problem.vectors ? own_rows * cols : 0),
+      vt("tributary::svd::vt", problem.vectors ? cols * cols : 0),
+      failed("tributary::svd::failed", 1) {}
+
+template struct Lane<float>;
+template struct Lane<double>;
+template struct Task<float>;
+template struct Task<double>;
+
+}  // namespace tributary::svd

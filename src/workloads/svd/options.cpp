@@ -1,0 +1,52 @@
+#include <tributary/io/input_error.hpp>
+#include <tributary/workloads/svd/case.hpp>
+#include <tributary/workloads/svd/solver.hpp>
+
+namespace tributary::svd {
+namespace {
+
+std::vector<study::Parameters> resolve(study::Parameters parameters) {
+  require_beside(parameters, "input", {"drop"});
+  require_strong_scaling(parameters, "input");
+  if (parameters.has("input") && parameters.has("condition")) {
+    throw InputError("--condition generates a matrix and --input reads one; give only one");
+  }
+  return {parameters};
+}
+
+}  // namespace
+
+std::vector<std::string> output_files(const study::Parameters& parameters) {
+  if (!parameters.has("vectors")) return {};
+  const auto& prefix = parameters.text("vectors");
+  return {prefix + ".u.npy", prefix + ".s.npy", prefix + ".vt.npy"};
+}
+
+Workload workload() {
+  using study::Kind, study::Role;
+  std::vector<study::Option> options = {
+      {.key = "rows", .help = "rows of a generated matrix", .fallback = "20000"},
+      {.key = "cols", .help = "columns of a generated matrix", .fallback = "500"},
+      {.key = "block-rows", .help = "rows to a block", .fallback = "10000", .role = Role::variant},
+      {.key = "count", .help = "independent matrices in a sample, dealt round the streams", .fallback = "1", .most = 1e5},
+      {.key = "condition", .kind = Kind::real,
+       .help = "generate singular values that fall geometrically from 1 to 1/X; without it, uniform entries", .most = 1e300},
+      {.key = "method", .kind = Kind::choice,
+       .help = "the route; auto takes the cheapest that keeps every value within 1e-12 (f32: 5e-4) of the largest",
+       .choices = method_names, .role = Role::variant},
+      {.key = "input", .kind = Kind::input, .help = "your own matrix, in place of a generated one"},
+      format_option(),
+      {.key = "drop", .kind = Kind::texts, .help = "a column to leave out; repeatable"},
+      {.key = "vectors", .kind = Kind::output,
+       .help = "compute the thin factors too, and write them to FILE.u.npy, FILE.s.npy and FILE.vt.npy"},
+  };
+  return {{.name = "svd",
+           .summary = "singular values of tall matrices: what do more streams buy?",
+           .options = study::with_common_options(std::move(options), "f64"),
+           .resolve = resolve,
+           .columns = {{"rows", "rows"}, {"cols", "cols"}, {"method", "method"}, {"linalg", "linalg"}}},
+          make_case,
+          output_files};
+}
+
+}  // namespace tributary::svd

@@ -1,0 +1,213 @@
+#include <tributary/workloads/svd/solver.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include <tributary/io/input_error.hpp>
+#include <tributary/linalg/elementwise.hpp>
+#include <tributary/workloads/svd/cholesky_routes.hpp>
+#include <tributary/workloads/svd/tsqr.hpp>
+
+namespace tributary::svd {
+namespace {
+
+// The error of a backward-stable step in roundings, which the property tests bear out. Worst-case bounds grow with
+// the matrix, and would send every large one down the slowest route.
+constexpr double roundings = 50;
+
+/// A task, and the host's view of it.
+template <class Real>
+struct Progress {
+  Progress(const Problem& problem, Index own_rows)
+      : task(problem, own_rows),
+        report("tributary::svd::report", task.report.size(), Memory::pinned),
+        failed("tributary::svd::failed", 1, Memory::pinned),
+        factors{std::vector<double>(problem.cols)} {
+    if (!problem.vectors) return;
+    factors.u = linalg::packed(task.u.data(), own_rows, problem.cols);
+    factors.vt = linalg::packed(task.vt.data(), problem.cols, problem.cols);
+  }
+
+  /// The largest of `count` reported values from `part`, which points into the task's report. NaN if any is.
+  double largest(const Real* part, Index count) const {
+    double most = 0;
+    for (const double value : std::span(report.data() + (part - task.report.data()), count)) {
+      if (value > most || std::isnan(value)) most = value;
+    }
+    return most;
+  }
+
+  Task<Real> task;
+  Buffer<Real> report;
+  Buffer<int> failed;
+  Event reported;
+  Factors<Real> factors;
+  bool is_done = false, is_measuring = false, is_scale_known = false, has_gram = false;
+
+  bool needs_gram() const { return !is_measuring && !has_gram && factors.method != Method::tsqr; }
+};
+
+}  // namespace
+
+template <class Real>
+struct Solver<Real>::State {
+  State(const std::vector<Stream>& streams, comm::Communicator& comm, const Problem& whole)
+      : world(comm.world()), problem(whole) {
+    for (Index i = 0; i < std::min(std::ssize(streams), problem.count); ++i) {
+      trees.emplace_back(lanes.emplace_back(streams[i], comm, problem));
+    }
+    for (Index i = 0; i < problem.count; ++i) all.emplace_back(problem, lanes.front().own_rows);
+  }
+
+  void queue_route(Progress<Real>& progress, Lane<Real>& lane, Tsqr<Real>& tree) {
+    auto& task = progress.task;
+    lane.stream.zero(task.failed.data(), 1);
+    if (progress.needs_gram()) sum_gram(lane, task);
+    if (progress.is_measuring) {
+      linalg::largest_magnitude(lane.stream, task.a, task.magnitude());
+    } else if (progress.factors.method == Method::gram) {
+      gram(lane, task);
+    } else if (progress.factors.method == Method::cholqr) {
+      cholqr(lane, task);
+    } else {
+      tree.run(task);
+    }
+    lane.stream.copy("tributary::svd::report", progress.report.data(), task.report.data(), task.report.size());
+    lane.stream.copy("tributary::svd::report", progress.failed.data(), task.failed.data(), 1);
+    progress.reported.record(lane.stream);
+  }
+
+  void choose_scale(Progress<Real>& progress) const {
+    const double magnitude = world.max(progress.largest(progress.task.magnitude(), 1));
+    if (std::isinf(magnitude)) throw InputError("the matrix has an entry that is not finite");
+    progress.task.exponent = magnitude > 0 ? -std::ilogb(magnitude) : 0;
+    progress.is_measuring = progress.has_gram = false;
+    progress.is_scale_known = true;
+  }
+
+  /// Of the route just run, given its values in descending order.
+  double estimate_error(const Progress<Real>& progress) const {
+    constexpr double stable = roundings * std::numeric_limits<Real>::epsilon();
+    const auto& values = progress.factors.values;
+    const auto& task = progress.task;
+    if (progress.factors.method == Method::tsqr) return stable;
+    if (progress.largest(task.first_diagonal(), task.cols) == 0) return problem.vectors ? INFINITY : 0;
+    if (progress.factors.method == Method::gram) {
+      // U loses orthogonality with the square of the condition number, and may lose ten times what the values may.
+      const double condition = values.front() / values.back();
+      return stable * condition * (problem.vectors ? std::max(1.0, condition / 10) : 1);
+    }
+    if (problem.vectors) return progress.largest(task.magnitude(), 1) * task.cols < 0.5 ? stable : INFINITY;
+    return relative_shift<Real>(task.cols) * (1 + std::sqrt(progress.largest(task.last_diagonal(), task.cols)));
+  }
+
+  void read_values(Progress<Real>& progress) const {
+    auto& factors = progress.factors;
+    bool broke_down = progress.failed[0] != 0;
+    for (Index j = 0; j < problem.cols; ++j) {
+      const double value = progress.report[j];
+      broke_down |= !std::isfinite(value);
+      factors.values[j] = factors.method == Method::gram ? std::sqrt(std::max(value, 0.0)) : std::abs(value);
+    }
+    if (!broke_down) std::sort(factors.values.rbegin(), factors.values.rend());
+    factors.estimate = world.max(broke_down ? INFINITY : estimate_error(progress));
+    // The shifts leave a trace even on a matrix of zeros, which alone has an estimate of 0.
+    for (double& value : factors.values) {
+      value = broke_down ? NAN : factors.estimate == 0 ? 0 : std::ldexp(value, -progress.task.exponent);
+    }
+  }
+
+  /// Accepts what was reported, or chooses what to try next. Every rank chooses alike.
+  void judge(Progress<Real>& progress) const {
+    progress.reported.wait("tributary::svd: the host reads the values and their error estimate");
+    if (progress.is_measuring) return choose_scale(progress);
+    if (!progress.is_scale_known) {
+      const double size = progress.largest(progress.task.first_diagonal(), problem.cols);
+      progress.is_measuring = world.any(!(size < safe_range<Real> && size > 1 / safe_range<Real>));
+      if (progress.is_measuring) return;
+      progress.is_scale_known = true;
+    }
+    read_values(progress);
+    auto& method = progress.factors.method;
+    progress.is_done =
+        progress.factors.estimate <= promise<Real> || problem.method != Method::automatic || method == Method::tsqr;
+    progress.has_gram = method == Method::gram;
+    if (!progress.is_done) method = method == Method::gram ? Method::cholqr : Method::tsqr;
+  }
+
+  const comm::World& world;
+  Problem problem;
+  std::deque<Lane<Real>> lanes;
+  std::deque<Tsqr<Real>> trees;
+  std::vector<Progress<Real>> all;
+};
+
+template <class Real>
+Solver<Real>::Solver(const std::vector<Stream>& streams, comm::Communicator& comm, const Problem& problem) {
+  if (problem.cols < 1 || problem.rows < problem.cols) {
+    throw std::invalid_argument("tributary::svd: " + std::to_string(problem.rows) + " x " + std::to_string(problem.cols) +
+                                " is not tall; pass the transpose");
+  }
+  state_ = std::make_unique<State>(streams, comm, problem);
+}
+
+template <class Real>
+Solver<Real>::~Solver() = default;
+
+template <class Real>
+Footprint Solver<Real>::footprint(const Problem& problem, Index streams, int ranks) {
+  const double n = problem.cols, rows = share_of(problem.rows, ranks, 0).count;
+  const double lanes = std::min(streams, problem.count), reports = problem.count * (3 * n + 2) * sizeof(double);
+  const auto dense = linalg::footprint_of(problem.linalg, Lane<Real>::capacity(problem, ranks), sizeof(Real));
+  const double lane = (Lane<Real>::stack_rows(problem, ranks) + 2 * n) * n * sizeof(Real) + Tsqr<Real>::bytes(problem, ranks);
+  const double task = (n + (problem.vectors ? rows + n : 0)) * n * sizeof(Real);
+  return {lanes * (lane + dense.device) + problem.count * task + reports, lanes * dense.host + 2 * reports};
+}
+
+template <class Real>
+void Solver<Real>::solve(const std::vector<linalg::Matrix<const Real>>& matrices) {
+  auto& state = *state_;
+  const auto for_each_pending = [&](auto call) {
+    for (std::size_t i = 0; i < state.all.size(); ++i) {
+      if (!state.all[i].is_done) call(state.all[i], i % state.lanes.size());
+    }
+  };
+  for (std::size_t i = 0; i < state.all.size(); ++i) {
+    auto& progress = state.all[i];
+    progress.task.a = matrices.at(i);
+    progress.task.exponent = 0;
+    progress.factors.method = state.problem.method == Method::automatic ? Method::gram : state.problem.method;
+    progress.is_done = progress.is_scale_known = progress.has_gram = false;
+    // The other routes learn the scale from the Gram matrix, without a pass of their own.
+    progress.is_measuring = progress.factors.method == Method::tsqr;
+  }
+  while (std::any_of(state.all.begin(), state.all.end(), [](const auto& progress) { return !progress.is_done; })) {
+    for_each_pending([&](auto& progress, auto lane) {
+      if (progress.needs_gram()) start_gram(state.lanes[lane], progress.task);
+    });
+    for_each_pending([&](auto& progress, auto lane) { state.queue_route(progress, state.lanes[lane], state.trees[lane]); });
+    for_each_pending([&](auto& progress, auto) { state.judge(progress); });
+  }
+}
+
+template <class Real>
+const Factors<Real>& Solver<Real>::factors(Index matrix) const {
+  return state_->all.at(matrix).factors;
+}
+
+template <class Real>
+void Solver<Real>::poison() {
+  const auto& stream = state_->lanes.front().stream;
+  for (auto& progress : state_->all) {
+    std::fill(progress.factors.values.begin(), progress.factors.values.end(), NAN);
+    std::fill_n(progress.report.data(), progress.report.size(), NAN);
+    for (const auto& buffer : {progress.task.report, progress.task.u, progress.task.vt}) stream.poison(buffer.data(), buffer.size());
+  }
+  stream.wait("tributary::svd: other streams write the poisoned factors next");
+}
+
+template class Solver<float>;
+template class Solver<double>;
+
+}  // namespace tributary::svd

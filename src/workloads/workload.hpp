@@ -1,0 +1,102 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <tributary/comm/communicator.hpp>
+#include <tributary/linalg/dense.hpp>
+#include <tributary/measure/timing.hpp>
+#include <tributary/study/results.hpp>
+
+namespace tributary {
+
+/// What a case is given. All of it outlives the case.
+struct Context {
+  const comm::World& world;
+  comm::Communicator& comm;
+  linalg::Path linalg;
+  study::Parameters& parameters;    ///< a case writes back what it resolves, such as the shape of a file
+  std::vector<std::string>& notes;  ///< for the reader of the results
+  bool is_linalg_chosen = false;    ///< false under --linalg auto
+
+  /// The size that the option `key` asks for, over all ranks.
+  Index global_size(const std::string& key) const;
+
+  /// --streams new streams.
+  std::vector<Stream> make_streams() const;
+
+  /// Notes it if `streams` are several but cannot run side by side.
+  void note_overlap(const std::vector<Stream>& streams) const;
+
+  /// Readies the transport, which one rank does not use.
+  void connect(Index bytes) const;
+  double staging_bytes(double bytes) const { return world.size() > 1 ? comm.staging_bytes(bytes) : 0; }
+};
+
+/// Times a part of a case in the one timing loop, and returns its median.
+using Stopwatch = std::function<double(const measure::Step&)>;
+
+/// One workload with one set of options. Its constructor settles the sizes and allocates nothing large. The
+/// constructor and every function are collective, in the order below; an InputError or Skip must be thrown on all
+/// ranks, which World::together sees to.
+class Case {
+ public:
+  Case() = default;
+  Case(const Case&) = delete;
+  virtual ~Case() = default;
+
+  virtual Footprint footprint() const = 0;
+  virtual void set_up() = 0;
+
+  /// For figures that need more timings than the step's own.
+  virtual void time_parts(const Stopwatch& /*stopwatch*/) {}
+  /// For a workload whose convention for a sample differs from the usual one.
+  virtual void adjust(measure::Sampling& /*sampling*/) const {}
+
+  /// Off the clock, before each sample: poisons the outputs, and leaves the streams idle.
+  virtual void prepare() = 0;
+  /// The timed step. It allocates nothing, and waits only for reasons that its labels give.
+  virtual void enqueue() = 0;
+  virtual void finish() = 0;
+
+  /// Compares the last step's output with a reference.
+  virtual study::Check check() = 0;
+
+  /// Fills in the results, the work and the figure of merit.
+  virtual void report(const measure::Timing& timing, study::CaseResult& result) = 0;
+
+  /// Writes the files that the user asked for. Not called after a failed check.
+  virtual void save() {}
+};
+
+struct Workload {
+  study::WorkloadOptions options;
+  std::function<std::unique_ptr<Case>(const Context&)> make_case;
+  /// The files that `save` will write, so that an unwritable one is found before the run starts.
+  std::function<std::vector<std::string>(const study::Parameters&)> outputs = {};
+};
+
+/// Those that src/workloads/CMakeLists.txt lists. Each defines `Workload NAME::workload()`.
+std::vector<Workload> built_in_workloads();
+
+/// A case in the precision that the options ask for.
+template <template <class> class Typed>
+std::unique_ptr<Case> make_in_precision(const Context& context) {
+  if (context.parameters.is("precision", "f32")) return std::make_unique<Typed<float>>(context);
+  return std::make_unique<Typed<double>>(context);
+}
+
+/// Refuses each of `keys` that is set although `needed` is not.
+void require_beside(const study::Parameters& parameters, const std::string& needed, const std::vector<std::string>& keys);
+
+/// Refuses --scaling weak where the file under `key` fixes the size.
+void require_strong_scaling(const study::Parameters& parameters, const std::string& key);
+
+/// The option that overrides the detection of a data file's format.
+study::Option format_option();
+
+void wait_for_all(const std::vector<Stream>& streams, const char* reason);
+
+}  // namespace tributary
