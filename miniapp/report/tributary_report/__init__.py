@@ -1,0 +1,1 @@
+"""Pages, comparisons and the portability figure from Tributary results files."""

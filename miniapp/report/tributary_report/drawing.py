@@ -1,0 +1,132 @@
+"""Charts into SVG and PNG. The only module that needs Matplotlib."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import math
+import textwrap
+import warnings
+from typing import Any
+
+from matplotlib import rc_context, ticker
+from matplotlib.figure import Figure
+
+from . import text
+from .charts import Axis, Bars, Chart, Lines, Timeline
+from .results import grouped
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#f0e442"]
+MARKERS, GREY = "osD^vPX", "#999999"
+WIDTH, ROW = 6.4, 0.24  # inches
+STYLE = {
+    "font.size": 10,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "tributary",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "text.usetex": False,
+}
+
+
+def literal(words: str, width: int, lines: int = 2) -> str:
+    """Wraps a user's text, and keeps Matplotlib from reading it as mathematics, or as a label to hide."""
+    wrapped = "\n".join(textwrap.wrap(text.printable(words), width, max_lines=lines, placeholder="…"))
+    return " " * wrapped.startswith("_") + wrapped.replace("$", r"\$")
+
+
+def set_axis(axes: Any, which: str, axis: Axis, values: list[float]) -> None:
+    target = getattr(axes, f"{which}axis")
+    if axis.base:
+        getattr(axes, f"set_{which}scale")("log", base=axis.base)
+        target.set_minor_locator(ticker.NullLocator())
+        low, high = math.log(min(values), axis.base), math.log(max(values), axis.base)
+        if axis.base == 10:
+            target.set_major_locator(ticker.LogLocator(subs=[1] if high - low > 2.5 else [1, 2, 5]))
+        elif len(set(values)) <= 7 and high - low < 8:
+            target.set_ticks(sorted(set(values)))
+        else:
+            powers = range(math.ceil(low - 1e-9), math.floor(high + 1e-9) + 1, math.ceil((high - low + 1) / 7))
+            target.set_ticks([2.0**power for power in powers])
+    else:
+        getattr(axes, f"set_{which}lim")(0, 1.08 * max(values) or 1)
+        target.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    target.set_major_formatter(ticker.FuncFormatter(lambda value, _: axis.tick(value) if value else "0"))
+    target.set_label_text(literal(axis.label, 60))
+    target.grid(True)
+
+
+def draw_lines(axes: Any, chart: Lines) -> float:
+    dashes = itertools.cycle(["--", ":"])
+    for series, colour, marker in zip(chart.series, itertools.cycle(COLOURS), itertools.cycle(MARKERS)):
+        look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 5, "linestyle": "-"}
+        if series.style == "guide":
+            look = {"color": "#555555", "linestyle": next(dashes), "linewidth": 1, "zorder": 1.5}
+        elif series.style == "model":
+            look.update(marker="", linestyle="--")
+        elif series.style == "points":
+            look.update(linestyle="")
+        axes.plot(*zip(*series.points), label=literal(series.label, 36), **look)
+        if hollow := [point for point in series.points if point[0] in series.hollow]:
+            axes.plot(*zip(*hollow), **{**look, "linestyle": "", "markerfacecolor": "white"})
+    set_axis(axes, "x", chart.x, [x for series in chart.series for x, _ in series.points])
+    set_axis(axes, "y", chart.y, [y for series in chart.series for _, y in series.points])
+    return 2.7
+
+
+def label_rows(axes: Any, labels: list[str]) -> float:
+    wrapped = [literal(label, 36) for label in labels]
+    axes.set_yticks(range(len(labels)))
+    axes.set_yticklabels(wrapped, fontsize=9)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    return ROW * (1 + len(labels) * (1.5 if any("\n" in label for label in wrapped) else 1))
+
+
+def draw_bars(axes: Any, chart: Bars) -> float:
+    values = list(chart.values.values())
+    axes.barh(range(len(values)), values, height=0.65, color=COLOURS[0])
+    for row, value in enumerate(values):
+        axes.annotate(
+            literal(text.rate(value, chart.unit), 30), (value, row), (4, -3), textcoords="offset points", size=9
+        )
+    # The margin is for the longest bar's figure.
+    set_axis(axes, "x", Axis(chart.x.label, tick=lambda value: text.rate(value, "")), [1.25 * max(values)])
+    return label_rows(axes, list(chart.values))
+
+
+def draw_timeline(axes: Any, chart: Timeline) -> float:
+    lanes = list(dict.fromkeys(span.lane for span in chart.spans))
+    by_name = grouped(chart.spans, lambda span: span.name)
+    colours = dict(zip(sorted(by_name, key=lambda name: -sum(span.length for span in by_name[name])), COLOURS))
+    for name, spans in grouped(chart.spans, lambda span: span.name if span.name in colours else "other").items():
+        rows, lengths, starts = zip(*((lanes.index(span.lane), span.length, span.start) for span in spans))
+        look = {"color": colours.get(name, GREY), "edgecolor": "white", "linewidth": 0.2}
+        axes.barh(rows, lengths, 0.7, starts, label=literal(name, 36), **look)
+    set_axis(axes, "x", chart.x, [span.start + span.length for span in chart.spans])
+    return label_rows(axes, lanes)
+
+
+def render(chart: Chart, formats: set[str]) -> dict[str, bytes]:
+    """The chart in each format. The axes keep their size, and the image grows to hold titles and the legend."""
+    with rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser finds the glyph in another font
+        figure = Figure()
+        axes = figure.add_axes((0, 0, 1, 1))
+        painters: dict[type, Any] = {Lines: draw_lines, Bars: draw_bars, Timeline: draw_timeline}
+        height = painters[type(chart)](axes, chart)
+        figure.set_size_inches(WIDTH - (1 if isinstance(chart, Lines) else 2), height)
+        above = {"xy": (0, 1), "xycoords": "axes fraction", "textcoords": "offset points"}
+        subtitle = literal(chart.subtitle, 64)
+        axes.annotate(subtitle, xytext=(0, 8), size=9, color="#555555", **above)
+        axes.annotate(literal(chart.title, 48), xytext=(0, 22 + 11 * subtitle.count("\n")), weight="bold", **above)
+        if not isinstance(chart, Bars):
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.5 / height), ncol=2, frameon=False, fontsize=9)
+        images = {}
+        for kind in formats:
+            stream = io.BytesIO()
+            figure.savefig(stream, format=kind, dpi=150, bbox_inches="tight", metadata={"Date": None})
+            images[kind] = stream.getvalue()
+    return images

@@ -1,0 +1,115 @@
+"""Pennycook, Sewall and Lee's performance portability: the harmonic mean of an efficiency over platforms."""
+
+from __future__ import annotations
+
+import statistics
+from dataclasses import dataclass
+
+from . import text
+from .results import Case, Run, describe_differences, grouped, problem_differences, timed_cases
+
+
+@dataclass
+class Score:
+    """One case over all platforms. A figure is None where it is not defined, and `notes` then says why."""
+
+    id: str
+    cells: list[str]
+    architectural: float | None
+    application: float | None
+    notes: list[str]
+
+
+@dataclass
+class Portability:
+    platforms: dict[str, list[Run]]
+    cases: list[Score]
+    workloads: dict[str, Score]
+
+    def rows(self, scores: list[tuple[str, Score]]) -> list[list[str]]:
+        numbers = [f"[{number}]" for number in range(1, len(self.platforms) + 1)]
+        return [["", "architectural", "application", *numbers, "notes"]] + [
+            [
+                name,
+                text.percent(score.architectural),
+                text.percent(score.application),
+                *score.cells,
+                "; ".join(score.notes),
+            ]
+            for name, score in scores
+        ]
+
+    def workload_rows(self) -> list[list[str]]:
+        return self.rows([(f"{workload} ({score.id})", score) for workload, score in self.workloads.items()])
+
+    def case_rows(self) -> list[list[str]]:
+        return self.rows([(score.id, score) for score in self.cases])
+
+
+def application_efficiencies(runs: list[Run]) -> dict[Case, float]:
+    """Each timed case against the fastest that solves its problem on its platform."""
+    efficiencies = {}
+    for rivals in grouped(timed_cases(runs), lambda case: (case.run.launch, case.problem())).values():
+        best = min(case.median for case in rivals)
+        efficiencies.update({case: best / case.median for case in rivals})
+    return efficiencies
+
+
+def score_case(entries: list[Case], platforms: list[str], application: dict[Case, float]) -> Score:
+    # A platform has an id once for each transport's step. A failure in any counts, and else the fastest.
+    ordered = sorted(entries, key=lambda case: (case.status != "failed", not case.timed, case.median))
+    chosen = [next((case for case in ordered if case.run.launch == platform), None) for platform in platforms]
+    score = Score(entries[0].id, [], None, None, [])
+    for number, case in enumerate(chosen, 1):
+        if case and case.timed:
+            score.cells.append(f"{text.percent(case.efficiency)} / {text.percent(application[case])}")
+            score.notes += [f"unchecked on [{number}]"] * (case.status == "unchecked")
+        else:
+            state = "missing" if case is None else case.status if case.status in ("failed", "skipped") else "not timed"
+            score.cells.append(state)
+            score.notes.append(f"{state} on [{number}]")
+    timed = [case for case in chosen if case and case.timed]
+    score.notes += [f"differs in --{difference}" for difference in describe_differences(timed, ["linalg"])]
+    differences = problem_differences(timed)
+    if differences:
+        score.notes.append("the problem differs: " + ", ".join(differences))
+    if len(timed) < len(platforms):
+        score.architectural = score.application = 0.0
+    elif not differences:
+        score.application = statistics.harmonic_mean([application[case] for case in timed])
+        rated = [case.efficiency for case in timed if case.efficiency]
+        if len(rated) == len(timed):
+            score.architectural = statistics.harmonic_mean(rated)
+        else:
+            score.notes.append("not rated against a limit")
+    return score
+
+
+def score_workload(scores: list[Score]) -> Score:
+    """The best single configuration, unless the workload gave a wrong answer anywhere."""
+    failed = [score for score in scores if "failed" in score.cells]
+    # Of equals the last is taken, which in a sweep of sizes is the largest.
+    best = max(reversed(scores), key=lambda s: (s.application != 0, s.architectural or 0, s.application or 0))
+    return failed[0] if failed else best
+
+
+def portability(runs: list[Run]) -> Portability:
+    result = Portability(grouped(runs, lambda run: run.launch), [], {})
+    application = application_efficiencies(runs)
+    for workload, cases in grouped((case for run in runs for case in run.cases), lambda case: case.workload).items():
+        by_id = grouped(cases, lambda case: case.id).values()
+        scores = [score_case(entries, list(result.platforms), application) for entries in by_id]
+        result.cases += scores
+        result.workloads[workload] = score_workload(scores)
+    return result
+
+
+def print_portability(result: Portability, every_case: bool) -> None:
+    for number, (platform, runs) in enumerate(result.platforms.items(), 1):
+        print(text.printable(f"[{number}] {platform}: {', '.join(run.path for run in runs)}"))
+    print("\nHarmonic means over the platforms, then each platform's architectural / application efficiency.\n")
+    print(text.table(result.workload_rows()))
+    if every_case:
+        print("\n" + text.table(result.case_rows()))
+    if len(result.platforms) == 1:
+        print("\nNote: these files are from one platform; add another's, or name them apart as NAME=FILE")

@@ -1,0 +1,139 @@
+"""Runs and their cases: what makes two cases comparable, and when their times differ."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+# The roles that src/study and src/workloads give the options. Any other option changes the problem.
+# Precision does too, here: an answer in f32 is no rival to one in f64.
+VARIANTS = ("placement", "variant", "method", "link", "sync", "pin", "streams", "comm", "linalg", "block-rows")
+EFFORT = ("repeat", "warmup", "timeout", "no-check", "check", "minbytes", "maxbytes", "stepfactor", "stepbytes")
+PATHS = ("input", "labels", "coefficients", "table", "ids", "weights", "bias", "output", "vectors")
+
+# Samples of one case are taken together, so their spread misses the drift from one case to the next.
+DRIFT = 0.02
+
+
+@dataclass(eq=False)
+class Run:
+    """One results file. `platform` is the name that it shares with other files from the same machine."""
+
+    path: str
+    machine: str
+    ranks: int
+    nodes: int
+    shared: bool
+    complete: bool
+    provenance: dict[str, Any]
+    limits: dict[str, float]
+    findings: list[str]
+    platform: str = ""
+    cases: list[Case] = field(default_factory=list)
+
+    @property
+    def launch(self) -> str:
+        return f"{self.platform}, {self.ranks} rank{'s' * (self.ranks != 1)}{' sharing' * self.shared}"
+
+
+@dataclass(eq=False)
+class Case:
+    """One case of a run. `median` and `fom` are 0 where the file has none."""
+
+    run: Run = field(repr=False)
+    id: str
+    workload: str
+    status: str
+    reason: str
+    parameters: dict[str, Any]
+    median: float
+    samples: list[float]
+    fom: float
+    unit: str
+    efficiency: float | None
+    limit: str
+    work: dict[str, float]
+    results: dict[str, float]
+    correctness_only: bool
+
+    @property
+    def timed(self) -> bool:
+        """Whether the times mean anything."""
+        return self.status in ("passed", "unchecked") and self.median > 0 and not self.correctness_only
+
+    @property
+    def comm(self) -> str:
+        return self.option("comm")
+
+    @property
+    def noise(self) -> float:
+        """As `summarise` in src/study/results.cpp. Needs two samples."""
+        points = (
+            sorted(self.samples) if len(self.samples) < 5 else statistics.quantiles(self.samples, method="inclusive")
+        )
+        return (points[-1] - points[0]) / 2 / self.median
+
+    def option(self, key: str) -> str:
+        """The value as text, or "" if unset. A path loses its folder, which differs between machines."""
+        value = self.parameters.get(key)
+        if value is None:
+            return ""
+        return PurePath(str(value)).name if key in PATHS else str(value)
+
+    def problem(self, *but: str) -> frozenset[tuple[str, str]]:
+        """Equal for cases that compute the same thing, by whatever means."""
+        keys = self.parameters.keys() - {*VARIANTS, *EFFORT, *but}
+        return frozenset({("workload", self.workload)} | {(key, self.option(key)) for key in keys if self.option(key)})
+
+    def title(self, *without: str) -> str:
+        """The id, less the swept values of some options."""
+        dropped = tuple(f"{key}=" for key in without)
+        name, *swept = self.id.split("/")
+        return "/".join([name, *(part for part in swept if not part.startswith(dropped))])
+
+
+def within_noise(a: Case, b: Case, drift: float = DRIFT) -> bool | None:
+    """As `within_noise` in src/study/results.cpp; None where a single sample leaves the noise unknown."""
+    if min(len(a.samples), len(b.samples)) < 2:
+        return None
+    return max(a.median / b.median, b.median / a.median) - 1 <= drift + 2 * math.hypot(a.noise, b.noise)
+
+
+def differing(cases: Iterable[Case], keys: Iterable[str]) -> list[str]:
+    cases = list(cases)
+    return [key for key in keys if len({case.option(key) for case in cases}) > 1]
+
+
+def problem_differences(cases: list[Case]) -> list[str]:
+    """Says how the problems differ, as in "rows: 1000 / 2000". Empty if they are one problem."""
+    if len({case.workload for case in cases}) > 1:
+        return ["workload: " + " / ".join(case.workload for case in cases)]
+    return describe_differences(cases, sorted({key for case in cases for key, _ in case.problem()}))
+
+
+def describe_differences(cases: list[Case], keys: Iterable[str]) -> list[str]:
+    return [f"{key}: " + " / ".join(case.option(key) or "unset" for case in cases) for key in differing(cases, keys)]
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Groups in order of first appearance."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def timed_cases(runs: Iterable[Run]) -> list[Case]:
+    return [case for run in runs for case in run.cases if case.timed]
+
+
+def fastest_along(cases: Iterable[Case], axis: Callable[[Case], float]) -> dict[float, Case]:
+    """The fastest case at each value of `axis`, ascending."""
+    return {at: min(group, key=lambda case: case.median) for at, group in sorted(grouped(cases, axis).items())}

@@ -1,0 +1,145 @@
+"""Efficiency against ranks: as measured, and for logreg as a model projects it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from . import text
+from .charts import Axis, Lines, Section, Series
+from .results import Case, Run, fastest_along, grouped, timed_cases
+from .transports import curves_of, reductions, studies
+from .variants import curves_by_title
+
+RANKS, EFFICIENCY = Axis("Ranks", 2), Axis("Parallel efficiency (%)")
+PROJECTED_RANKS = [2**power for power in range(13)]
+ASSUMPTIONS = [
+    "This is a model, not a measurement: a step is the kernel, then one all-reduce of the gradient and the loss.",
+    "The kernel's time is proportional to a rank's rows, with no fixed cost of launch and no gain from cache.",
+    "The all-reduce takes latency + bytes/bandwidth. Latency grows as ⌈log₂ n⌉ on n ranks, and bytes as (n−1)/n.",
+    "The links are as fast at every scale as those measured, with no contention, jitter or imbalance.",
+]
+
+
+def efficiency(base: Case, case: Case) -> float:
+    share = base.run.ranks / case.run.ranks
+    if case.workload == "pipeline" and base.fom:  # its weak problem grows by pairs of ranks, so only the rate tells
+        return share * case.fom / base.fom
+    return base.median / case.median * (1 if case.option("scaling") == "weak" else share)
+
+
+def scaling(runs: list[Run]) -> Section:
+    section = Section("Scaling")
+    computing = [case for case in timed_cases(runs) if case.workload != "allreduce"]
+    groups = grouped(computing, lambda case: (case.run.platform, case.option("scaling"), case.workload))
+    for (platform, kind, workload), cases in groups.items():
+        series, ends = [], []
+        for label, own in curves_by_title(cases):
+            curve = fastest_along(own, lambda case: case.run.ranks)
+            if len(curve) < 2:
+                continue
+            base = curve[min(curve)]
+            points = [(ranks, 100 * efficiency(base, case)) for ranks, case in curve.items()]
+            series.append(Series(label, points, hollow={ranks for ranks, case in curve.items() if case.run.shared}))
+            last = curve[max((ranks for ranks, case in curve.items() if not case.run.shared), default=base.run.ranks)]
+            if last is not base and not base.run.shared:
+                ends.append((last.run.ranks, efficiency(base, last), base.run.ranks, label))
+        if ends:
+            ranks, kept, first, label = max(ends)
+            section.findings.append(
+                f"{platform}: {workload} has a {kind}-scaling efficiency of {kept:.0%} "
+                f"from {first} to {ranks} ranks ({label})"
+            )
+        if series:
+            counts = [count for line in series for count, _ in line.points]
+            series.append(Series("ideal", [(min(counts), 100), (max(counts), 100)], "guide"))
+            caption = "Each case against itself on its fewest ranks. At a hollow point, ranks shared a device."
+            section.charts.append(Lines(f"{workload}: {kind} scaling", platform, RANKS, caption, EFFICIENCY, series))
+    return section
+
+
+@dataclass
+class Network:
+    """An all-reduce on `ranks` ranks takes `latency` + bytes * `per_byte`, to within the fraction `misfit`."""
+
+    ranks: int
+    latency: float
+    per_byte: float
+    misfit: float
+
+    def seconds(self, ranks: int, size: float) -> float:
+        rounds = math.ceil(math.log2(ranks)) / math.ceil(math.log2(self.ranks))
+        return self.latency * rounds + self.per_byte * size * (1 - 1 / ranks) / (1 - 1 / self.ranks)
+
+
+def fit_network(ranks: int, times: dict[float, float]) -> Network | None:
+    """Least squares of the relative error: in absolute terms, the largest size alone would set the latency."""
+    if len(times) < 3:
+        return None
+    weights = {size: time**-2 for size, time in times.items()}
+    mean_size = sum(weights[size] * size for size in times) / sum(weights.values())
+    mean_time = sum(weights[size] * times[size] for size in times) / sum(weights.values())
+    covariance = sum(weights[size] * (size - mean_size) * (times[size] - mean_time) for size in times)
+    per_byte = covariance / sum(weights[size] * (size - mean_size) ** 2 for size in times)
+    latency = mean_time - per_byte * mean_size
+    if latency <= 0 or per_byte <= 0:
+        return None
+    return Network(ranks, latency, per_byte, max(abs((latency + per_byte * s) / t - 1) for s, t in times.items()))
+
+
+def project(section: Section, kernel: Case, sweep: list[Case]) -> None:
+    """Adds one platform's chart, from a logreg case and an all-reduce sweep over the same or other ranks."""
+    platform, measured = kernel.run.platform, sweep[0].run
+    rows = kernel.results["rows"]
+    size = (kernel.results["cols"] + 1 + bool(kernel.parameters.get("intercept"))) * (
+        4 if kernel.option("precision") == "f32" else 8
+    )
+    series, ends = [], []
+    for comm, curve in curves_of(sweep).items():
+        network = fit_network(measured.ranks, {at: case.median for at, case in curve.items()})
+        own = kernel.median - network.seconds(kernel.run.ranks, size) if network else 0
+        if network is None or own <= 0:
+            section.notes.append(f"{platform}: {comm} is left out, since the model does not fit its times.")
+            continue
+        for kind in ("strong", "weak"):
+            compute = {n: own * (kernel.run.ranks / n if kind == "strong" else 1) for n in PROJECTED_RANKS}
+            points = [(float(n), 100 * t / (t + network.seconds(n, size))) for n, t in compute.items()]
+            series.append(Series(f"{kind}, {comm}", points, "model"))
+        ends.append((series[-1].points[-1][1], series[-2].points[-1][1], comm))
+        section.notes.append(
+            f"{platform}, {comm}: the kernel takes {text.seconds(own)}. On {measured.ranks} ranks the fit is "
+            f"{text.seconds(network.latency)} and {text.rate(1e-9 / network.per_byte, 'GB/s')}, within "
+            f"{network.misfit:.0%} of every size measured."
+            + " That was inside one node, so expect worse across a network."
+            * (measured.nodes == 1)
+        )
+    if series:
+        caption = f"From {kernel.id}: {rows:,.0f} rows, {kernel.run.launch}; each all-reduce carries {text.size(size)}."
+        section.charts.append(
+            Lines("logreg scaling: a model, not measured", platform, RANKS, caption, EFFICIENCY, series)
+        )
+        weak, strong, comm = max(ends)
+        section.findings.append(
+            f"{platform}: a model, not a measurement, puts logreg's efficiency on {PROJECTED_RANKS[-1]:,} ranks with "
+            f"{comm} at {weak:.0f}% (weak) and {strong:.0f}% (strong)"
+        )
+
+
+def projection(runs: list[Run]) -> Section:
+    section = Section("Projection")
+    for platform, own in grouped(runs, lambda run: run.platform).items():
+        kernels = [c for c in timed_cases(own) if c.workload == "logreg" and {"rows", "cols"} <= c.results.keys()]
+        unshared = [case for case in kernels if not case.run.shared]
+        sweeps = studies([case for case in reductions(own) if not case.run.shared])
+        sweeps = [sweep for sweep in sweeps if len({case.results["bytes"] for case in sweep}) >= 3]
+        if unshared and sweeps:
+            kernel = min(unshared, key=lambda case: (case.run.ranks, -case.work.get("bytes", 0), case.median))
+            project(section, kernel, max(sweeps, key=lambda sweep: (sweep[0].run.ranks, len(sweep))))
+        elif kernels:
+            section.notes.append(
+                f"{platform}: left out{', since ranks shared a device' * any(run.shared for run in own)}. It needs an "
+                "all-reduce at three sizes or more, on two ranks or more that each have a device of their own."
+            )
+    if section.charts:
+        section.notes[:0] = ASSUMPTIONS
+    return section

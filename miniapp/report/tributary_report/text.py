@@ -1,0 +1,41 @@
+"""Numbers, sizes and tables as text."""
+
+from __future__ import annotations
+
+
+def scaled(value: float, step: int, units: list[str]) -> str:
+    power = 0
+    while value >= 999.5 and power < len(units) - 1:
+        value, power = value / step, power + 1
+    return f"{float(f'{value:.3g}'):g} {units[power]}"
+
+
+def seconds(value: float) -> str:
+    return scaled(value * 1e9, 1000, ["ns", "µs", "ms", "s"])
+
+
+def size(value: float) -> str:
+    return scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"])
+
+
+def rate(value: float, unit: str) -> str:
+    prefixes = [""] if unit == "GB/s" else ["", "k ", "M ", "G ", "T "]
+    return scaled(value, 1000, [prefix + unit for prefix in prefixes])
+
+
+def plain(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:g}"
+
+
+def percent(value: float | None) -> str:
+    return "n/a" if value is None else f"{100 * value:.1f}%"
+
+
+def printable(text: str) -> str:
+    """A file's text must not steer a terminal, or make an SVG ill-formed."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return "\n".join(printable("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows)

@@ -1,0 +1,86 @@
+"""Ways to solve one problem on one launch: streams, placements and waits, and each against the roofline."""
+
+from __future__ import annotations
+
+from .charts import Axis, Bars, Lines, Section, Series
+from .results import VARIANTS, Case, Run, differing, fastest_along, grouped, timed_cases
+
+
+def curves_by_title(cases: list[Case], *axes: str) -> list[tuple[str, list[Case]]]:
+    """Groups the cases that differ only along `axes`, and labels the groups."""
+    groups = grouped(cases, lambda case: (case.title(*axes), case.comm, case.problem())).items()
+    by_comm = bool(differing(cases, ["comm"]))
+    return [(f"{title}, {comm}" if by_comm and comm not in title else title, own) for (title, comm, _), own in groups]
+
+
+def streams(runs: list[Run]) -> Section:
+    section = Section("Streams")
+    computing = [case for case in timed_cases(runs) if case.workload != "allreduce"]
+    for launch, cases in grouped(computing, lambda case: case.run.launch).items():
+        series = []
+        for label, own in curves_by_title(cases, "streams"):
+            curve = fastest_along(own, lambda case: case.parameters.get("streams") or 1)
+            if len(curve) > 1:
+                base = curve[min(curve)].median
+                series.append(Series(label, [(count, base / case.median) for count, case in curve.items()]))
+        if series:
+            counts = [count for line in series for count, _ in line.points]
+            series.append(Series("no gain", [(min(counts), 1), (max(counts), 1)], "guide"))
+            caption = "Each case against itself on its fewest streams."
+            x, y = Axis("Streams per rank", 2), Axis("Gain (×)")
+            section.charts.append(Lines("Gain against streams", launch, x, caption, y, series))
+    return section
+
+
+def choices(runs: list[Run], title: str, key: str) -> Section:
+    """Ranks the configurations of each problem in which the option `key` varies."""
+    section = Section(title)
+    cases = [case for case in timed_cases(runs) if case.fom and case.option(key)]
+    # Lookups per second do not depend on the number of batches, and slow placements run fewer.
+    problems = grouped(cases, lambda c: (c.run.launch, c.problem("batches") if c.workload == "embed" else c.problem()))
+    for rivals in problems.values():
+        keys = differing(rivals, (variant for variant in VARIANTS if variant != "block-rows"))
+        if key not in keys:
+            continue
+        values: dict[str, float] = {}
+        for case in sorted(rivals, key=lambda case: -case.fom):
+            others = [f"{other}={case.option(other)}" for other in keys if other != key]
+            values.setdefault(", ".join([case.option(key), *others]), case.fom)
+        first = rivals[0]
+        heading, x = f"{first.workload}: --{key}", Axis(f"Rate ({first.unit})")
+        caption = "From " + ", ".join(dict.fromkeys(case.id.split("/")[0] for case in rivals)) + "."
+        section.charts.append(Bars(heading, first.run.launch, x, caption, first.unit, values))
+    return section
+
+
+def roofline(runs: list[Run]) -> Section:
+    section = Section("Roofline")
+    cases = [case for case in timed_cases(runs) if {"bytes", "flops"} <= case.work.keys()]
+    for platform, own in grouped(cases, lambda case: case.run.platform).items():
+        run = min((case.run for case in own), key=lambda run: (run.shared, run.ranks))
+        if run.shared or "read_gb_s" not in run.limits:
+            section.notes.append(f"{platform}: left out, since no rank measured the limits of a device of its own.")
+            continue
+        drawn = [case for case in own if case.run.launch == run.launch]
+        intensity = {case: case.work["flops"] / case.work["bytes"] for case in drawn}
+        series = [
+            Series(
+                f"{workload}, {precision}",
+                [(intensity[case], 1e-9 * case.work["flops"] / run.ranks / case.median) for case in group],
+                "points",
+                {intensity[case] for case in group if case.efficiency is None},
+            )
+            for (workload, precision), group in grouped(drawn, lambda c: (c.workload, c.option("precision"))).items()
+        ]
+        read = run.limits["read_gb_s"]
+        for precision in ("f64", "f32"):
+            if peak := run.limits.get(f"gemm_{precision}_gflop_s"):
+                left, right = min(*intensity.values(), peak / read) / 2, max(*intensity.values(), peak / read) * 2
+                roof = [(left, left * read), (peak / read, peak), (right, peak)]
+                series.append(Series(f"{precision} roof: {read:,.0f} GB/s, {peak:,.0f} GFLOP/s", roof, "guide"))
+        caption = (
+            "The roofs were measured in the same run. A hollow point's data fit in cache, so it may lie above them."
+        )
+        x, y = Axis("Arithmetic intensity (flop/byte)", 10), Axis("Rate per rank (GFLOP/s)", 10)
+        section.charts.append(Lines("Roofline", run.launch, x, caption, y, series))
+    return section
