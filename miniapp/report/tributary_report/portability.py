@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import statistics
+from collections import Counter
 from dataclasses import dataclass
 
 from . import text
@@ -18,6 +19,7 @@ class Score:
     architectural: float | None
     application: float | None
     notes: list[str]
+    rivals: int
 
 
 @dataclass
@@ -49,17 +51,19 @@ class Portability:
 def application_efficiencies(runs: list[Run]) -> dict[Case, float]:
     """Each timed case against the fastest that solves its problem on its platform."""
     efficiencies = {}
-    for rivals in grouped(timed_cases(runs), lambda case: (case.run.launch, case.problem())).values():
-        best = min(case.median for case in rivals)
-        efficiencies.update({case: best / case.median for case in rivals})
+    for rivals in grouped(timed_cases(runs), Case.contest).values():
+        rates = {case: case.fom or 1 / case.median for case in rivals}  # an all-reduce on one rank has no figure
+        efficiencies.update({case: rate / max(rates.values()) for case, rate in rates.items()})
     return efficiencies
 
 
-def score_case(entries: list[Case], platforms: list[str], application: dict[Case, float]) -> Score:
+def score_case(
+    entries: list[Case], platforms: list[str], application: dict[Case, float], rivals: Counter[object]
+) -> Score:
     # A platform has an id once for each transport's step. A failure in any counts, and else the fastest.
     ordered = sorted(entries, key=lambda case: (case.status != "failed", not case.timed, case.median))
     chosen = [next((case for case in ordered if case.run.launch == platform), None) for platform in platforms]
-    score = Score(entries[0].id, [], None, None, [])
+    score = Score(entries[0].id, [], None, None, [], rivals[entries[0].contest()])
     for number, case in enumerate(chosen, 1):
         if case and case.timed:
             score.cells.append(f"{text.percent(case.efficiency)} / {text.percent(application[case])}")
@@ -86,10 +90,12 @@ def score_case(entries: list[Case], platforms: list[str], application: dict[Case
 
 
 def score_workload(scores: list[Score]) -> Score:
-    """The best single configuration, unless the workload gave a wrong answer anywhere."""
+    """The best configuration of the problem that has most, unless the workload gave a wrong answer anywhere."""
     failed = [score for score in scores if "failed" in score.cells]
     # Of equals the last is taken, which in a sweep of sizes is the largest.
-    best = max(reversed(scores), key=lambda s: (s.application != 0, s.architectural or 0, s.application or 0))
+    best = max(
+        reversed(scores), key=lambda s: (bool(s.application), s.application is None, s.rivals, s.application or 0)
+    )
     return failed[0] if failed else best
 
 
@@ -98,7 +104,8 @@ def portability(runs: list[Run]) -> Portability:
     application = application_efficiencies(runs)
     for workload, cases in grouped((case for run in runs for case in run.cases), lambda case: case.workload).items():
         by_id = grouped(cases, lambda case: case.id).values()
-        scores = [score_case(entries, list(result.platforms), application) for entries in by_id]
+        rivals: Counter[object] = Counter(case.contest() for case in cases)
+        scores = [score_case(entries, list(result.platforms), application, rivals) for entries in by_id]
         result.cases += scores
         result.workloads[workload] = score_workload(scores)
     return result

@@ -92,6 +92,10 @@ class Case:
         keys = self.parameters.keys() - {*VARIANTS, *EFFORT, *but}
         return frozenset({("workload", self.workload)} | {(key, self.option(key)) for key in keys if self.option(key)})
 
+    def contest(self) -> tuple[str, frozenset[tuple[str, str]]]:
+        """Equal for cases whose rates compete. Lookups per second do not depend on the number of batches."""
+        return self.run.launch, self.problem("batches") if self.workload == "embed" else self.problem()
+
     def title(self, *without: str) -> str:
         """The id, less the swept values of some options."""
         dropped = tuple(f"{key}=" for key in without)

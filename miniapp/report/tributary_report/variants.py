@@ -36,9 +36,7 @@ def choices(runs: list[Run], title: str, key: str) -> Section:
     """Ranks the configurations of each problem in which the option `key` varies."""
     section = Section(title)
     cases = [case for case in timed_cases(runs) if case.fom and case.option(key)]
-    # Lookups per second do not depend on the number of batches, and slow placements run fewer.
-    problems = grouped(cases, lambda c: (c.run.launch, c.problem("batches") if c.workload == "embed" else c.problem()))
-    for rivals in problems.values():
+    for rivals in grouped(cases, Case.contest).values():
         keys = differing(rivals, (variant for variant in VARIANTS if variant != "block-rows"))
         if key not in keys:
             continue

@@ -1,0 +1,89 @@
+import sys
+
+import pytest
+from report_support import ROOT, call, case, report, row, write
+
+
+def compare(folder, old, new, *options):
+    steady = case("steady")
+    return report(
+        "compare", write(folder / "a.json", [*old, steady]), write(folder / "b.json", [steady, *new]), *options
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "status"),
+    [
+        ({}, {"median": 1.021}, "slower", 1),
+        ({}, {"median": 1.019}, "within noise", 0),
+        ({}, {"median": 0.5}, "faster", 0),
+        # Noises of 3% and 4% allow 2% + 2 x 5%.
+        ({"spread": 0.03}, {"spread": 0.04, "median": 1.119}, "within noise", 0),
+        ({"spread": 0.03}, {"spread": 0.04, "median": 1.121}, "slower", 1),
+        # From five samples on, the quartiles count: 5% here, where the range would give 10%.
+        ({"spread": 0.05, "samples": 5}, {"median": 1.119}, "within noise", 0),
+        ({"spread": 0.05, "samples": 5}, {"median": 1.121}, "slower", 1),
+        ({"samples": 1}, {"median": 2}, "noise unknown", 0),
+        ({}, {"status": "failed"}, "newly failed", 1),
+        ({"status": "skipped"}, {"status": "failed"}, "newly failed", 1),
+        (None, {"status": "failed"}, "newly failed", 1),
+        ({"status": "failed"}, {"status": "failed"}, "still failing", 0),
+        ({"status": "failed"}, {"median": 9}, "fixed", 0),
+        ({}, {"status": "skipped"}, "skipped", 0),
+        ({}, None, "only in old", 0),
+        (None, {}, "only in new", 0),
+        ({}, {"median": 9, "correctness_only": True}, "not comparable", 0),
+        ({"parameters": {"rows": 1}}, {"median": 9, "parameters": {"rows": 9}}, "rows: 1 / 9", 0),
+        ({}, {"median": 2, "parameters": {"comm": "nccl", "repeat": 9}}, "slower 2.00x the time; comm: mpi / nccl", 1),
+        ({"parameters": {"input": "/a/x.csv"}}, {"parameters": {"input": "/b/x.csv"}}, "within noise", 0),
+    ],
+)
+def test_verdict(tmp_path, old, new, verdict, status):
+    done = compare(tmp_path, *([] if members is None else [case("x", **members)] for members in (old, new)))
+    assert verdict in row(done.stdout, "x")
+    assert done.returncode == status
+
+
+def test_drift_widens_the_noise(tmp_path):
+    assert compare(tmp_path, [case("x")], [case("x", 1.09)], "--drift", "10").returncode == 0
+
+
+def test_comparing_nothing_is_an_error(tmp_path):
+    done = report("compare", write(tmp_path / "a.json", [case("x")]), write(tmp_path / "b.json", [case("y")]))
+    assert done.returncode == 2 and "can be compared" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "cannot read"),
+        (b"id,name\n", "not JSON"),
+        (b"\xff\xfe\x00", "not JSON"),
+        (b"[1]", 'not in the format "tributary-results"'),
+        (b'{"traceEvents": []}', "a trace"),
+        (b'{"format": "tributary-results", "version": 2}', "version 2 is newer"),
+        (b'{"format": "tributary-results", "version": 1}', "provenance.ranks should be a list"),
+        ([case("x", seconds={"median": "1"})], "cases[0].seconds.median should be a number"),
+        ([case("x", seconds={"median": float("nan")})], "cases[0].seconds.median should be a number"),
+        ([case("x", status="fine")], "cases[0].status should be one of"),
+        ([case("x"), case("x")], "no id is repeated"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
+    bad = tmp_path / "bad.json"
+    if isinstance(content, list):
+        write(bad, content)
+    elif content:
+        bad.write_bytes(content)
+    done = report("compare", bad, bad)
+    assert done.returncode == 2
+    assert message in done.stderr and "bad.json" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_only_html_needs_more_than_the_standard_library(tmp_path):
+    results = write(tmp_path / "a.json", [case("x")])
+    bare = [sys.executable, "-B", "-E", "-S", ROOT / "miniapp/report/main.py"]
+    assert call(*bare, "compare", results, results).returncode == 0
+    assert call(*bare, "portability", results).returncode == 0
+    done = call(*bare, "html", results, "-o", tmp_path / "page.html")
+    assert done.returncode == 2 and "pip install matplotlib jinja2" in done.stderr

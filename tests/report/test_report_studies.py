@@ -1,0 +1,87 @@
+"""The numbers behind the plots."""
+
+from pytest import approx
+from report_support import case, reduction, runs_of, write
+
+# isort: split
+# report_support has put the package on the path.
+from tributary_report.scaling import projection, scaling
+from tributary_report.transports import transports
+from tributary_report.variants import choices, roofline, streams
+
+SIZES = [2**power for power in range(8, 28, 4)]
+
+
+def points(chart):
+    return {series.label: dict(series.points) for series in chart.series}
+
+
+def test_transports_from_separate_steps_are_compared(tmp_path):
+    def step(comm, latency, bandwidth):
+        cases = [reduction(size, latency + size / bandwidth, comm) for size in SIZES]
+        return write(tmp_path / f"{comm}.json", cases, ranks=2)
+
+    section = transports(runs_of(step("mpi", 2e-6, 1e9), step("nccl", 2e-5, 1e11)))
+    assert "mpi leads from 256 B; nccl takes over from 64 KiB" in section.findings[0]
+    assert points(section.charts[1])["nccl"][256] == approx(2e-5 + 256e-11)
+
+
+def test_meaningless_times_are_not_drawn(tmp_path):
+    cases = [{**reduction(4, 1), "correctness_only": True}, {**reduction(8, 1), "status": "failed"}]
+    assert not transports(runs_of(write(tmp_path / "a.json", cases, ranks=2))).charts
+
+
+def test_gain_from_streams(tmp_path):
+    cases = [case(f"x/streams={n}", t, parameters={"streams": n, "block-rows": 8 // n}) for n, t in ((4, 2), (1, 6))]
+    (chart,) = streams(runs_of(write(tmp_path / "a.json", cases))).charts
+    assert points(chart)["x"] == {1: 1, 4: 3}
+
+
+def test_placements_are_ranked_whatever_their_batches(tmp_path):
+    placed = [("host", 4, 10), ("rebroadcast", 8, 2), ("replicated", 2, 10)]
+    cases = [case(p, t, workload="embed", parameters={"placement": p, "batches": n}) for p, t, n in placed]
+    (chart,) = choices(runs_of(write(tmp_path / "a.json", cases)), "Placements", "placement").charts
+    assert list(chart.values.items()) == [("replicated", 0.5), ("host", 0.25), ("rebroadcast", 0.125)]
+
+
+def test_the_roofline_is_per_rank(tmp_path):
+    cases = [case("x", 2, work={"bytes": 16e9, "flops": 8e9}, parameters={"precision": "f64"})]
+    limits = {"read_gb_s": 10, "gemm_f64_gflop_s": 50}
+    (chart,) = roofline(runs_of(write(tmp_path / "a.json", cases, ranks=2, limits=limits))).charts
+    assert chart.series[0].points == [(0.5, 2)] and chart.series[1].points[1] == (5, 50)
+
+
+def test_strong_and_weak_efficiency(tmp_path):
+    def launch(ranks, strong, weak, shared=False):
+        cases = [case("s", strong), case("w", weak, parameters={"scaling": "weak"})]
+        return write(tmp_path / f"{ranks}.json", cases, ranks=ranks, shared=shared)
+
+    section = scaling(runs_of(launch(4, 2.5, 2), launch(2, 4, 1), launch(8, 2, 4, shared=True)))
+    assert points(section.charts[0])["s"] == approx({2: 100, 4: 80, 8: 50})
+    assert points(section.charts[1])["w"] == approx({2: 100, 4: 50, 8: 25})
+    assert section.charts[0].series[0].hollow == {8} and "80% from 2 to 4 ranks" in section.findings[0]
+
+
+def measured(path, shared=False, bandwidth=1e9):
+    """A kernel of 1 ms on each of 4 ranks, and an all-reduce of 800 bytes at 10 us and 1 GB/s."""
+    kernel = case("x", 1e-3 + 10.8e-6, results={"rows": 4000, "cols": 99})
+    return write(path, [kernel, *(reduction(size, 1e-5 + size / bandwidth) for size in SIZES)], ranks=4, shared=shared)
+
+
+def test_the_projection_follows_its_stated_model(tmp_path):
+    section = projection(runs_of(measured(tmp_path / "a.json")))
+    curves, exchange = points(section.charts[0]), 1e-5 * 10 / 2 + 0.8e-6 * (1023 / 1024) / (3 / 4)
+    assert curves["weak, mpi"][1] == approx(100)
+    assert curves["weak, mpi"][1024] == approx(100 / (1 + exchange / 1e-3))
+    assert curves["strong, mpi"][1024] == approx(100 / (1 + exchange / (1e-3 / 256)))
+    assert "not a measurement" in section.findings[0] and "10 µs and 1 GB/s" in section.notes[-1]
+
+
+def test_no_projection_from_a_shared_device(tmp_path):
+    section = projection(runs_of(measured(tmp_path / "a.json", shared=True)))
+    assert not section.charts and not section.findings and "ranks shared a device" in section.notes[0]
+
+
+def test_no_projection_from_times_that_fall_with_size(tmp_path):
+    section = projection(runs_of(measured(tmp_path / "a.json", bandwidth=-1e13)))
+    assert not section.charts and "does not fit" in section.notes[0]

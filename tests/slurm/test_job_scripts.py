@@ -1,0 +1,169 @@
+"""The batch scripts against mock schedulers and launchers, and their decks against the real program."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from job_support import BUILD, MPIEXEC, ROOT, SCRIPTS, SMALL, clean_environment, execute
+
+RECORD = 'n=$(ls "$CALLS" | wc -l); { echo "${0##*/} $*"; env; } >"$CALLS/$((100 + n))"\n'
+LAUNCHER = """case " $* " in
+  *" info "*) [ -z "$NO_NCCL" ] || echo "    nccl: not available: this build has no NCCL" ;;
+  *" comm=$FAILING "*) exit 3 ;;
+esac
+"""
+MOCKS = {
+    "srun": RECORD + LAUNCHER,
+    "mpiexec": RECORD + LAUNCHER,
+    "sbatch": RECORD,
+    "qsub": RECORD,
+    "module": 'echo "module $*"',
+    "scontrol": 'echo "   Command=$ORIGINAL some/argument"',
+}
+
+
+class Site:
+    """A checkout, a login shell's folder, and a scheduler that runs a copy of the script."""
+
+    def __init__(self, folder):
+        self.folder, self.home, self.work = folder, folder / "a checkout", folder / "work"
+        for name in ("job-scripts", "inputs"):
+            shutil.copytree(ROOT / name, self.home / name)
+        for name in ("bin", "calls", "spool", "work", "a checkout/build"):
+            (folder / name).mkdir()
+        for path, body in {**{f"bin/{n}": b for n, b in MOCKS.items()}, "a checkout/build/tributary": ""}.items():
+            (folder / path).write_text("#!/bin/sh\n" + body)
+            (folder / path).chmod(0o755)
+        self.environment = clean_environment(PATH=f"{folder}/bin:/usr/bin:/bin", CALLS=folder / "calls")
+
+    def run(self, *command, **variables):
+        done = execute("bash", *command, cwd=self.work, env={**self.environment, **variables})
+        done.calls = []
+        for path in sorted((self.folder / "calls").iterdir()):
+            line, *pairs = path.read_text().splitlines()
+            done.calls.append(SimpleNamespace(line=line, env=dict(pair.partition("=")[::2] for pair in pairs)))
+        done.steps = {call.line.split("comm=")[1].split()[0]: call for call in done.calls if "comm=" in call.line}
+        return done
+
+    def job(self, name, *arguments, nodes=2, **variables):
+        original = self.home / "job-scripts" / f"{name}.sh"
+        if "#PBS" in original.read_text():
+            hosts = self.folder / "hosts"
+            hosts.write_text("".join(f"node{n}\n" for n in range(nodes)))
+            given = {"PBS_JOBID": "7.pbs", "PBS_JOBNAME": "a/b", "PBS_NODEFILE": hosts, "PBS_O_WORKDIR": self.home}
+        else:
+            given = {"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "a/b", "SLURM_JOB_NUM_NODES": str(nodes)}
+        copy = shutil.copy(original, self.folder / "spool/script")
+        return self.run(copy, *arguments, ORIGINAL=original, **{**given, **variables})
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "launch", "network"),
+    [
+        (
+            "perlmutter",
+            "srun --ntasks=8 --nodes=2 --cpus-per-task=32 --cpu-bind=cores --gpus-per-node=4",
+            "AWS Libfabric",
+        ),
+        ("frontier", "srun --ntasks=16 --nodes=2 --cpus-per-task=7 --gpus-per-task=1 --gpu-bind=closest", "OFI"),
+        ("polaris", "mpiexec -n 8 --ppn 4 --depth=8 --cpu-bind depth", "AWS Libfabric"),
+    ],
+)
+def test_nccl_tuning_stays_in_its_own_step(site, name, launch, network):
+    done = site.job(name, TRIBUTARY_DECK="transports", TRIBUTARY_OPTIONS="--set streams=2")
+    assert done.returncode == 0, done.stdout
+    assert list(done.steps) == ["nccl", "mpi", "mpi-staged"]
+    for comm, step in done.steps.items():
+        assert step.line.startswith(launch) and "inputs/transports.toml --set streams=2" in step.line
+        assert f"--json results/a_b-7/{comm}-" in step.line
+    assert done.steps["nccl"].env["NCCL_NET"] == network
+    mpi = done.steps["mpi"]
+    assert mpi.env["MPICH_GPU_SUPPORT_ENABLED"] == "1" and "--network" not in mpi.line
+    assert not [key for key in mpi.env if key.startswith(("NCCL_", "FI_"))]
+
+
+@pytest.mark.parametrize("name", ["perlmutter", "frontier", "polaris"])
+def test_the_fabric_plugin_is_not_forced_on_one_node(site, name):
+    assert site.job(name, nodes=1).steps["nccl"].env.get("NCCL_NET") in (None, "Socket")
+
+
+def test_aurora_has_a_rank_per_tile_and_no_nccl(site):
+    steps = site.job("aurora").steps
+    assert list(steps) == ["mpi", "mpi-staged"]
+    assert steps["mpi"].line.startswith("mpiexec -n 24 -ppn 12 --cpu-bind=list:1-8:")
+    assert "gpu_tile_compact.sh" in steps["mpi"].line
+
+
+def test_a_missing_transport_is_no_failure(site):
+    done = site.job("slurm", NO_NCCL="1")
+    assert (done.returncode, list(done.steps)) == (0, ["mpi", "mpi-staged"])
+
+
+def test_a_failed_step_fails_the_job_after_the_others_have_run(site):
+    done = site.job("slurm", FAILING="mpi")
+    assert (done.returncode, list(done.steps)) == (3, ["nccl", "mpi", "mpi-staged"])
+
+
+def test_a_users_environment_reaches_only_its_transport(site):
+    (site.work / "nccl.sh").write_text("export NCCL_ALGO=Ring")
+    steps = site.job("slurm", TRIBUTARY_ENVIRONMENTS=".").steps
+    assert [step.env.get("NCCL_ALGO") for step in steps.values()] == ["Ring", None, None]
+
+
+def test_fewer_ranks_take_fewer_nodes(site):
+    done = site.job("slurm", SLURM_NTASKS="6", TRIBUTARY_RANKS="doubling", TRIBUTARY_TRANSPORTS="mpi")
+    shapes = [call.line.split()[1:3] for call in done.calls if "comm=" in call.line]
+    assert shapes == [[f"--ntasks={ranks}", f"--nodes={nodes}"] for ranks, nodes in ((1, 1), (2, 1), (4, 2), (6, 2))]
+
+
+@pytest.mark.parametrize("name", ["slurm", "aurora"])
+def test_an_install_tree_is_found(site, name):
+    (site.folder / "share").mkdir()
+    site.home = site.home.rename(site.folder / "share/tributary")
+    program = (site.home / "build/tributary").rename(site.folder / "bin/tributary")
+    line = site.job(name, PBS_O_WORKDIR=site.work).steps["mpi"].line
+    assert f"bin/{program.name} run {site.home}/inputs/reference.toml" in line
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"TRIBUTARY_DECK": "absent"}, 'no deck "absent"'),
+        ({"TRIBUTARY_PROGRAM": "absent"}, "not a program"),
+        ({"TRIBUTARY_RANKS": "1,3"}, "from 1 to the job's 2"),
+        ({"TRIBUTARY_TRANSPORTS": "nccl", "NO_NCCL": "1"}, "none of the transports"),
+        ({"SLURM_JOB_ID": ""}, "submit this script with sbatch"),
+    ],
+)
+def test_a_mistake_stops_the_job_with_advice(site, variables, message):
+    done = site.job("slurm", **variables)
+    assert done.returncode != 0 and message in done.stdout and not done.steps
+
+
+@pytest.mark.parametrize(("name", "size"), [("frontier", "--nodes={} "), ("polaris", "select={}:system=polaris ")])
+def test_a_scaling_study_is_one_job_per_node_count(site, name, size):
+    calls = site.run(site.home / "job-scripts/scaling.sh", "weak", "1,4", name, "-A", "project").calls
+    for nodes, call in zip((1, 4), calls):
+        assert size.format(nodes) in call.line and call.line.endswith(f"-A project {site.home}/job-scripts/{name}.sh")
+        assert call.env["TRIBUTARY_DECK"].endswith("weak-scaling.toml")
+        assert name == "frontier" or "TRIBUTARY_DECK," in call.line
+    assert [call.env.get("TRIBUTARY_RANKS") for call in calls] == ["doubling", None]
+
+
+def test_a_scaling_study_checks_its_usage():
+    done = execute(SCRIPTS / "scaling.sh", "medium", "1,2")
+    assert done.returncode == 2 and "usage:" in done.stdout
+
+
+@pytest.mark.parametrize("deck", ["strong-scaling", "weak-scaling", "transports"])
+def test_each_deck_passes_at_small_sizes(tmp_path, deck):
+    arguments = ["run", ROOT / f"inputs/{deck}.toml", *SMALL, "--set=comm=mpi", "--json", tmp_path / "out.json"]
+    done = execute(*MPIEXEC, "-n", 2, BUILD / "tributary", *arguments)
+    assert done.returncode == 0, done.stdout
+    assert {case["status"] for case in json.loads((tmp_path / "out.json").read_text())["cases"]} == {"passed"}
