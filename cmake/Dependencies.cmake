@@ -37,7 +37,7 @@ tributary_require(KokkosKernels_FOUND "Kokkos Kernels" libtrilinos-kokkos-kernel
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
-tributary_require(MPI_CXX_FOUND MPI libopenmpi-dev "MPI_HOME or MPI_CXX_COMPILER")
+tributary_require(MPI_CXX_FOUND MPI "libopenmpi-dev openmpi-bin" "MPI_HOME or MPI_CXX_COMPILER")
 find_package(LAPACK QUIET)
 tributary_require(LAPACK_FOUND "BLAS and LAPACK" libopenblas-dev "CMAKE_PREFIX_PATH and BLA_VENDOR")
 find_package(Threads REQUIRED)
@@ -53,6 +53,12 @@ tributary_headers(tomlplusplus toml++/toml.h libtomlplusplus-dev)
 tributary_headers(nlohmann_json nlohmann/json.hpp nlohmann-json3-dev)
 tributary_headers(fmt fmt/format.h libfmt-dev)
 
+find_package(Catch2 CONFIG QUIET)
+if(TRIBUTARY_BUILD_TESTS AND NOT TRIBUTARY_BUILD_TESTS STREQUAL "AUTO")
+  tributary_require(Catch2_FOUND Catch2 catch2 Catch2_ROOT)
+endif()
+
+# job-scripts/setup.sh reads the package names from this message.
 if(missing)
   message(FATAL_ERROR "Tributary cannot find these (the package names are Debian's; see docs/building.md):${missing}")
 endif()
@@ -110,9 +116,8 @@ tributary_feature(TRIBUTARY_NCCL TRIBUTARY_HAS_NCCL "${nccl_obstacle}")
 tributary_feature(TRIBUTARY_VENDOR_LINALG TRIBUTARY_HAS_VENDOR "${vendor_obstacle}")
 
 set(tests_obstacle "")
-find_package(Catch2 CONFIG QUIET)
 if(NOT Catch2_FOUND)
-  set(tests_obstacle "Catch2 was not found; install catch2, or set Catch2_ROOT")
+  set(tests_obstacle "Catch2 was not found; set Catch2_ROOT")
 endif()
 tributary_feature(TRIBUTARY_BUILD_TESTS TRIBUTARY_HAS_TESTS "${tests_obstacle}")
 

@@ -16,9 +16,6 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL "IntelLLVM")
   # Its default would remove the tests for NaN on which the checks rest.
   target_compile_options(tributary_settings INTERFACE -fp-model=precise)
 endif()
-if(TRIBUTARY_BACKEND STREQUAL "host")
-  target_compile_options(tributary_settings INTERFACE -fopenmp-simd $<$<BOOL:${TRIBUTARY_NATIVE}>:-march=native>)
-endif()
 if(TRIBUTARY_WERROR)
   target_compile_options(tributary_settings INTERFACE -Werror)
 endif()
@@ -32,6 +29,7 @@ endif()
 
 add_library(tributary_host OBJECT)
 target_link_libraries(tributary_host PRIVATE tributary_settings)
+target_compile_options(tributary_host PRIVATE -fopenmp-simd)
 
 add_library(tributary STATIC $<TARGET_OBJECTS:tributary_host>)
 add_library(Tributary::tributary ALIAS tributary)
@@ -40,7 +38,9 @@ target_include_directories(tributary PUBLIC "$<BUILD_INTERFACE:${PROJECT_BINARY_
                                             "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(tributary PUBLIC Tributary::kokkos MPI::MPI_CXX
                       PRIVATE $<BUILD_INTERFACE:tributary_settings> LAPACK::LAPACK Threads::Threads ${CMAKE_DL_LIBS})
-if(TRIBUTARY_HAS_VENDOR AND TRIBUTARY_BACKEND STREQUAL "cuda")
+if(TRIBUTARY_BACKEND STREQUAL "host")
+  target_compile_options(tributary PRIVATE -fopenmp-simd $<$<BOOL:${TRIBUTARY_NATIVE}>:-march=native>)
+elseif(TRIBUTARY_HAS_VENDOR)
   target_link_libraries(tributary PRIVATE CUDA::cublas CUDA::cusolver)
 endif()
 if(TRIBUTARY_HAS_NCCL)

@@ -59,14 +59,15 @@ run_step() (
     # shellcheck source=/dev/null
     source "$TRIBUTARY_ENVIRONMENTS/$transport.sh"
   fi
-  # A run would exit 2 where NCCL cannot run, as it does for a faulty deck, so ask first.
-  if [[ $transport == nccl ]]; then
-    launch "$ranks" "$nodes" "$1" info 2>&1 | tee "$stem.log" | grep "nccl: not available" && exit "$unavailable"
-  fi
   [[ ${TRIBUTARY_TRACE:-0} == 1 ]] && trace=(--trace "$stem.trace.json")
   launch "$ranks" "$nodes" "$@" --set "comm=$transport" --json "$stem.json" --csv "$stem.csv" "${trace[@]}" 2>&1 |
-    tee -a "$stem.log"
-  exit "${PIPESTATUS[0]}"
+    tee "$stem.log"
+  local status=${PIPESTATUS[0]}
+  # Status 2 means a faulty deck, or only that every case was skipped for lack of NCCL.
+  if [[ $transport == nccl ]] && ((status == 2)); then
+    launch "$ranks" "$nodes" "$1" info 2>&1 | grep "nccl: not available" && exit "$unavailable"
+  fi
+  exit "$status"
 )
 
 # write_page PROGRAM FOLDER: compute nodes may lack the Python libraries, which is no fault of the job.

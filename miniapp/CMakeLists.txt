@@ -17,6 +17,6 @@ set_target_properties(tributary_program PROPERTIES
   OUTPUT_NAME tributary RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}" INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS tributary_program)
 
-if(TRIBUTARY_BUILD_REPORT AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/report/CMakeLists.txt")
+if(TRIBUTARY_BUILD_REPORT)
   add_subdirectory(report)
 endif()

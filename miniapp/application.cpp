@@ -1,12 +1,10 @@
 #include "application.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <optional>
 
 #include <tributary/comm/job.hpp>
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/measure/limits.hpp>
 
@@ -22,30 +20,32 @@ constexpr int bad_input_status = 2;
 
 /// Ranks that disagree would wait for each other in different calls, or add up different problems.
 void require_same_plan(const comm::World& world, const study::Plan& plan) {
-  const auto own = fmt::format("{}\n", fmt::join(fingerprint(plan), "\n")), first = world.broadcast(own);
+  const auto own = formatted("{}\n", joined(fingerprint(plan), "\n")), first = world.broadcast(own);
   world.together([&] {
     if (own == first) return;
     const auto at = std::mismatch(own.begin(), own.end(), first.begin(), first.end()).first - own.begin();
     const auto start = at == 0 ? 0 : own.rfind('\n', at - 1) + 1;
     const auto line = [&](const std::string& text) { return text.substr(start, text.find('\n', start) - start); };
-    throw InputError(fmt::format(
+    throw InputError(formatted(
         "the ranks were started with different options: rank 0 has \"{}\" where rank {} has \"{}\"; give all the same "
         "command line and deck",
         line(first), world.rank(), line(own)));
   });
 }
 
-int run_cases(const study::Plan& plan, Runner& runner, Outputs& outputs, const Console& console, study::RunResults& run) {
+int run_cases(const study::Plan& plan, Runner& runner, Outputs& outputs, const Console& console,
+              study::RunResults& run) {
   const bool is_dry = plan.run.flag("dry-run");
   for (const auto& planned : plan.cases) {
     const auto& result = run.cases.emplace_back(is_dry ? runner.size_up(planned) : runner.run(planned));
+    if (!is_dry && run.cases.size() < plan.cases.size()) outputs.write(run, runner.traces());
     if (is_dry) {
-      console.print_always(fmt::format("{}: {}{}\n", planned.id, result.status == study::Status::skipped ? "skipped: " : "", result.reason));
+      console.print_always(formatted("{}: {}{}\n", planned.id,
+                                     result.status == study::Status::skipped ? "skipped: " : "", result.reason));
     } else {
       console.case_done(result);
     }
-    if (result.trouble != study::Trouble::none) console.error(fmt::format("{}: {}", planned.id, result.reason));
-    if (!is_dry && run.cases.size() < plan.cases.size()) outputs.write(run, runner.traces());
+    if (result.trouble != study::Trouble::none) console.error(formatted("{}: {}", planned.id, result.reason));
   }
   const auto is_plain_skip = [](const auto& result) {
     return result.status == study::Status::skipped && result.trouble == study::Trouble::none;

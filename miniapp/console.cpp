@@ -1,11 +1,12 @@
 #include "console.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+
+#include <tributary/io/format.hpp>
 
 namespace tributary {
 namespace {
@@ -16,7 +17,7 @@ bool output_is_terminal() {
   if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) return true;
   // Open MPI gives every rank a pseudo-terminal, wherever its own output goes.
   std::error_code ignored;
-  const auto target = std::filesystem::read_symlink(fmt::format("/proc/{}/fd/1", getppid()), ignored).string();
+  const auto target = std::filesystem::read_symlink(formatted("/proc/{}/fd/1", getppid()), ignored).string();
   return target.starts_with("/dev/pts/") || target.starts_with("/dev/tty");
 }
 
@@ -46,12 +47,12 @@ void Console::print_always(const std::string& text) const {
 
 void Console::error(const std::string& message) const {
   clear_progress();
-  if (is_speaker_) put(stderr, fmt::format("tributary: error: {}\n", message));
+  if (is_speaker_) put(stderr, formatted("tributary: error: {}\n", message));
 }
 
 void Console::case_phase(const std::string& id, const std::string& phase) const {
   if (!is_terminal_ || is_quiet_ || !is_speaker_) return;
-  print(fmt::format("[{}/{}] {:.56}: {}", done_ + 1, cases_, id, phase));
+  print(formatted("[{}/{}] {:.56}: {}", done_ + 1, cases_, id, phase));
   shows_progress_ = true;
 }
 
@@ -61,7 +62,7 @@ void Console::case_done(const study::CaseResult& result) const {
   const auto time = result.seconds && result.status != study::Status::failed
                         ? ", " + with_unit(result.seconds->median, study::Unit::seconds)
                         : "";
-  print(fmt::format("[{}/{}] {}: {}{}\n", done_, cases_, result.planned.id, name_of(result.status), time));
+  print(formatted("[{}/{}] {}: {}{}\n", done_, cases_, result.planned.id, name_of(result.status), time));
 }
 
 }  // namespace tributary

@@ -1,11 +1,10 @@
 #include "outputs.hpp"
 
-#include <fmt/format.h>
-
 #include <filesystem>
 #include <map>
 
 #include <tributary/comm/job.hpp>
+#include <tributary/io/format.hpp>
 #include <tributary/io/output_file.hpp>
 
 #include "runner.hpp"
@@ -30,8 +29,8 @@ class Claims {
     const auto [entry, is_new] = users_.try_emplace(fs::weakly_canonical(fs::absolute(path), ignored), user, contents);
     if (is_new && !contents.empty()) io::require_writable(path);
     if (entry->second.second == contents) return;
-    throw InputError(fmt::format("\"{}\" is used by {} and would be overwritten by {}; give each its own file", path,
-                                 entry->second.first, user));
+    throw InputError(formatted("\"{}\" is used by {} and would be overwritten by {}; give each its own file", path,
+                               entry->second.first, user));
   }
 
  private:

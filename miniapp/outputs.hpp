@@ -13,7 +13,8 @@ namespace tributary {
 class Outputs {
  public:
   /// Collective. Refuses a path that cannot be written, or whose contents the run would lose.
-  Outputs(const comm::World& world, const Console& console, const study::Plan& plan, const std::vector<Workload>& workloads);
+  Outputs(const comm::World& world, const Console& console, const study::Plan& plan,
+          const std::vector<Workload>& workloads);
 
   /// Collective. Replaces the results files, so that a job that is cut short keeps its finished cases. A failure is
   /// reported once, and the run goes on.

@@ -1,7 +1,5 @@
 #include "provenance.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include <ctime>
 #include <set>
 
+#include <tributary/io/format.hpp>
 #include <tributary/linalg/dense.hpp>
 
 #include "build_facts.hpp"
@@ -18,12 +17,36 @@ namespace {
 
 /// The variables that tune a run. The rest of an environment may hold secrets, and results get passed around.
 std::map<std::string, std::string> tuning_variables() {
-  constexpr std::array kept{"NCCL_", "RCCL_", "CCL_", "OMP_", "MPICH_", "MPIR_CVAR_", "OMPI_MCA_", "I_MPI_", "MV2_", "UCX_",
-                            "FI_", "HSA_", "ZE_", "ONEAPI_DEVICE_", "KOKKOS_", "OPENBLAS_", "MKL_", "CUDA_VISIBLE_DEVICES",
-                            "CUDA_LAUNCH_BLOCKING", "CUDA_DEVICE_", "NVIDIA_TF32_OVERRIDE", "HIP_VISIBLE_DEVICES",
-                            "ROCR_VISIBLE_DEVICES", "SLURM_JOB_ID", "SLURM_JOB_NUM_NODES", "SLURM_CLUSTER_NAME", "PBS_JOBID"};
+  constexpr std::array kept{"NCCL_",
+                            "RCCL_",
+                            "CCL_",
+                            "OMP_",
+                            "MPICH_",
+                            "MPIR_CVAR_",
+                            "OMPI_MCA_",
+                            "I_MPI_",
+                            "MV2_",
+                            "UCX_",
+                            "FI_",
+                            "HSA_",
+                            "ZE_",
+                            "ONEAPI_DEVICE_",
+                            "KOKKOS_",
+                            "OPENBLAS_",
+                            "MKL_",
+                            "CUDA_VISIBLE_DEVICES",
+                            "CUDA_LAUNCH_BLOCKING",
+                            "CUDA_DEVICE_",
+                            "NVIDIA_TF32_OVERRIDE",
+                            "HIP_VISIBLE_DEVICES",
+                            "ROCR_VISIBLE_DEVICES",
+                            "SLURM_JOB_ID",
+                            "SLURM_JOB_NUM_NODES",
+                            "SLURM_CLUSTER_NAME",
+                            "PBS_JOBID"};
   // Open MPI passes its launcher's addresses and keys in the same form as its settings.
-  constexpr std::array dropped{"_orte_", "_ess", "_prte", "_pmix", "initial_wdir", "_key", "KEY", "TOKEN", "SECRET", "PASSW"};
+  constexpr std::array dropped{"_orte_", "_ess", "_prte", "_pmix",  "initial_wdir",
+                               "_key",   "KEY",  "TOKEN", "SECRET", "PASSW"};
   std::map<std::string, std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string pair = *entry, name = pair.substr(0, pair.find('='));
@@ -60,12 +83,14 @@ std::vector<std::string> build_warnings() {
     warnings.emplace_back("this is a debug build, so its times say nothing; configure with -DCMAKE_BUILD_TYPE=Release");
   }
   if (device::build().allocates_asynchronously) {
-    warnings.emplace_back("this Kokkos allocates with cudaMallocAsync, which breaks GPU-aware MPI; rebuild it with "
-                          "-DKokkos_ENABLE_IMPL_CUDA_MALLOC_ASYNC=OFF, or pass --gpu-aware-mpi no");
+    warnings.emplace_back(
+        "this Kokkos allocates with cudaMallocAsync, which breaks GPU-aware MPI; rebuild it with "
+        "-DKokkos_ENABLE_IMPL_CUDA_MALLOC_ASYNC=OFF, or pass --gpu-aware-mpi no");
   }
   if (device::build().runs_on_host && (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/kfd", F_OK) == 0)) {
-    warnings.emplace_back("this machine has a GPU, but this Kokkos has no back end for it, so everything runs on the CPU; "
-                          "see docs/building.md");
+    warnings.emplace_back(
+        "this machine has a GPU, but this Kokkos has no back end for it, so everything runs on the CPU; "
+        "see docs/building.md");
   }
   if (device::is_profiled()) {
     warnings.emplace_back("a Kokkos tool is loaded; unless it opts out of global fences, they erase all overlap");
@@ -74,7 +99,7 @@ std::vector<std::string> build_warnings() {
 }
 
 std::string line(const std::string& label, const std::string& text) {
-  return fmt::format("{:<12}{}\n", label, text);
+  return formatted("{:<12}{}\n", label, text);
 }
 
 }  // namespace
@@ -106,31 +131,33 @@ study::Provenance describe_launch(const std::vector<std::string>& command, const
 std::string hardware_summary(const study::Provenance& provenance, const comm::Transports& transports, bool in_full) {
   std::set<std::string> hosts, devices;
   for (const auto& rank : provenance.ranks) hosts.insert(rank.host), devices.insert(rank.device);
-  auto text = fmt::format("Tributary {} ({}), Kokkos {} {}, {}\n", provenance.version, provenance.commit,
-                          provenance.kokkos_version, provenance.backend, provenance.mpi_library);
-  if (in_full) text += line("Build", fmt::format("{}, {}", provenance.compiler, build::type));
-  text += line("Hardware", fmt::format("{} on {}: {}{}; {} a rank", study::counted(std::ssize(provenance.ranks), "rank"),
-                                       study::counted(std::ssize(hosts), "node"), fmt::join(devices, ", "),
-                                       provenance.shared_device ? " (shared)" : "",
-                                       study::counted(device::host_threads(), "host thread")));
+  auto text = formatted("Tributary {} ({}), Kokkos {} {}, {}\n", provenance.version, provenance.commit,
+                        provenance.kokkos_version, provenance.backend, provenance.mpi_library);
+  if (in_full) text += line("Build", formatted("{}, {}", provenance.compiler, build::type));
+  text += line("Hardware", formatted("{} on {}: {}{}; {} a rank", study::counted(std::ssize(provenance.ranks), "rank"),
+                                     study::counted(std::ssize(hosts), "node"), joined(devices, ", "),
+                                     provenance.shared_device ? " (shared)" : "",
+                                     study::counted(device::host_threads(), "host thread")));
   for (const auto& rank : in_full ? provenance.ranks : std::vector<study::RankInfo>{}) {
-    text += line("", fmt::format("rank {}: {}, {}{}{}, CPUs {}", rank.rank, rank.host, rank.device,
-                                 rank.uuid.empty() ? "" : " ", rank.uuid, rank.cpus));
+    text += line("", formatted("rank {}: {}, {}{}{}, CPUs {}", rank.rank, rank.host, rank.device,
+                               rank.uuid.empty() ? "" : " ", rank.uuid, rank.cpus));
   }
   const auto vendor = linalg::libraries_of(linalg::Path::vendor);
-  text += line("Dense", fmt::format("vendor: {}; portable: {}", vendor.empty() ? "not built" : vendor,
-                                    linalg::libraries_of(linalg::Path::portable)));
+  text += line("Dense", formatted("vendor: {}; portable: {}", vendor.empty() ? "not built" : vendor,
+                                  linalg::libraries_of(linalg::Path::portable)));
   text += line("Transports", "auto: " + transports.resolve("auto"));
-  for (const char* name : {"nccl", "mpi", "mpi-staged"}) text += line("", fmt::format("{}: {}", name, transports.describe(name)));
+  for (const char* name : {"nccl", "mpi", "mpi-staged"})
+    text += line("", formatted("{}: {}", name, transports.describe(name)));
   return text;
 }
 
 std::string limits_summary(const study::Parameters& limits) {
   const auto flops = [&](const char* key) { return study::rate(limits.number(key).value_or(0) * 1e9, "flop/s"); };
   const auto link = limits.number("link_gb_s");
-  return line("Limits", fmt::format("a rank: read {}, gemm {} in f64 and {} in f32{}",
-                                    study::rate(limits.number("read_gb_s").value_or(0), "GB/s"), flops("gemm_f64_gflop_s"),
-                                    flops("gemm_f32_gflop_s"), link ? ", link " + study::rate(*link, "GB/s") : ""));
+  return line("Limits",
+              formatted("a rank: read {}, gemm {} in f64 and {} in f32{}",
+                        study::rate(limits.number("read_gb_s").value_or(0), "GB/s"), flops("gemm_f64_gflop_s"),
+                        flops("gemm_f32_gflop_s"), link ? ", link " + study::rate(*link, "GB/s") : ""));
 }
 
 std::string warnings_summary(const study::Provenance& provenance) {

@@ -1,12 +1,11 @@
 #include "runner.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include <tributary/comm/job.hpp>
 #include <tributary/device/activity.hpp>
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/measure/limits.hpp>
 
@@ -28,8 +27,8 @@ linalg::Path resolve_linalg(study::Parameters& parameters) {
 std::string with_shape(const std::string& shortfall, const study::Parameters& parameters) {
   for (const auto& [file, rows, cols] : {std::tuple("input", "rows", "cols"), {"table", "vocab", "embedding-dim"}}) {
     if (!parameters.has(file)) continue;
-    return fmt::format("{} is {} x {}, which {}", parameters.text(file), parameters.count(rows), parameters.count(cols),
-                       shortfall);
+    return formatted("{} is {} x {}, which {}", parameters.text(file), parameters.count(rows), parameters.count(cols),
+                     shortfall);
   }
   return shortfall;
 }
@@ -42,7 +41,7 @@ const Workload& workload_of(const study::PlannedCase& planned, const std::vector
 }
 
 void Runner::enter(const CaseResult& result, const std::string& phase) const {
-  comm::set_phase(fmt::format("{} of case {}", phase, result.planned.id));
+  comm::set_phase(formatted("{} of case {}", phase, result.planned.id));
   console_.case_phase(result.planned.id, phase);
 }
 
@@ -58,14 +57,15 @@ CaseResult Runner::admit(const study::PlannedCase& planned, const std::function<
   const auto region_name = "tributary::case " + planned.id;
   const device::Region region(region_name.c_str());
   try {
-    if (world.size() < planned.min_ranks) throw Skip(fmt::format("needs at least {} ranks", planned.min_ranks));
+    if (world.size() < planned.min_ranks) throw Skip(formatted("needs at least {} ranks", planned.min_ranks));
     const bool is_linalg_chosen = !parameters.is("linalg", "auto");
     const auto path = resolve_linalg(parameters);
     const auto transport = machine_.transports.resolve(parameters.text("comm"));
     parameters.set("comm", transport);
     const auto communicator = machine_.transports.open(transport);
     result.correctness_only = machine_.transports.is_correctness_only(transport);
-    const auto work = workload_of(planned, workloads_).make_case({world, *communicator, path, parameters, result.notes, is_linalg_chosen});
+    const auto work = workload_of(planned, workloads_)
+                          .make_case({world, *communicator, path, parameters, result.notes, is_linalg_chosen});
     machine_.placement.require_room(work->footprint());
     then(*work, result);
   } catch (const Skip& skip) {
@@ -138,7 +138,7 @@ void Runner::measure(Case& work, CaseResult& result) {
 
 /// The worst rank's check is the case's.
 void Runner::judge(study::Check check, CaseResult& result) const {
-  const auto reports = machine_.world.all_gather(fmt::format("{} {} {}", check.error, check.tolerance, check.what));
+  const auto reports = machine_.world.all_gather(formatted("{} {} {}", check.error, check.tolerance, check.what));
   for (const auto& report : reports) {
     char* rest = nullptr;
     const double error = std::strtod(report.c_str(), &rest), tolerance = std::strtod(rest, &rest);
@@ -147,9 +147,9 @@ void Runner::judge(study::Check check, CaseResult& result) const {
   }
   result.status = check.passed() ? Status::passed : Status::failed;
   if (!check.passed()) {
-    result.reason = std::isfinite(check.error)
-                        ? fmt::format("error {:.3g}, above the tolerance {:.3g}, in {}", check.error, check.tolerance, check.what)
-                        : fmt::format("no finite result in {}", check.what);
+    result.reason = std::isfinite(check.error) ? formatted("error {:.3g}, above the tolerance {:.3g}, in {}",
+                                                           check.error, check.tolerance, check.what)
+                                               : formatted("no finite result in {}", check.what);
   }
   result.check = std::move(check);
 }

@@ -33,7 +33,8 @@ class Runner {
 
  private:
   /// Makes the case and finds room for it, then calls `then`. What refuses it becomes the result's reason.
-  study::CaseResult admit(const study::PlannedCase& planned, const std::function<void(Case&, study::CaseResult&)>& then);
+  study::CaseResult admit(const study::PlannedCase& planned,
+                          const std::function<void(Case&, study::CaseResult&)>& then);
   void measure(Case& work, study::CaseResult& result);
   void judge(study::Check check, study::CaseResult& result) const;
   void enter(const study::CaseResult& result, const std::string& phase) const;

@@ -64,16 +64,26 @@ using BFloat16 = Float16<7>;
 template <class Visitor>
 auto visit(Type type, Visitor visitor) {
   switch (type) {
-    case Type::f32: return visitor(float{});
-    case Type::f64: return visitor(double{});
-    case Type::f16: return visitor(Half{});
-    case Type::bf16: return visitor(BFloat16{});
-    case Type::i8: return visitor(std::int8_t{});
-    case Type::u8: return visitor(std::uint8_t{});
-    case Type::i32: return visitor(std::int32_t{});
-    case Type::u32: return visitor(std::uint32_t{});
-    case Type::i64: return visitor(std::int64_t{});
-    default: return visitor(std::uint64_t{});
+    case Type::f32:
+      return visitor(float{});
+    case Type::f64:
+      return visitor(double{});
+    case Type::f16:
+      return visitor(Half{});
+    case Type::bf16:
+      return visitor(BFloat16{});
+    case Type::i8:
+      return visitor(std::int8_t{});
+    case Type::u8:
+      return visitor(std::uint8_t{});
+    case Type::i32:
+      return visitor(std::int32_t{});
+    case Type::u32:
+      return visitor(std::uint32_t{});
+    case Type::i64:
+      return visitor(std::int64_t{});
+    default:
+      return visitor(std::uint64_t{});
   }
 }
 

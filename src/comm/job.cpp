@@ -1,6 +1,5 @@
 #include <tributary/comm/job.hpp>
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
@@ -14,6 +13,7 @@
 #include <thread>
 
 #include <tributary/device/activity.hpp>
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 
 namespace tributary::comm {
@@ -49,8 +49,8 @@ void say(std::initializer_list<const char*> parts) {
 
 void on_termination(int signal) {
   if (claim.load()->exchange(1) == 0 && is_on_first_node) {
-    say({"tributary: ", signal == SIGINT ? "interrupted" : "terminated (a time limit, or another rank died)", " during ",
-         phase.load()});
+    say({"tributary: ", signal == SIGINT ? "interrupted" : "terminated (a time limit, or another rank died)",
+         " during ", phase.load()});
   }
   std::signal(signal, SIG_DFL);
   std::raise(signal);
@@ -80,8 +80,8 @@ void watch() {
     if (reason == nullptr || serial != last_serial) since = Clock::now();
     last_serial = serial;
     if (std::chrono::duration<double>(Clock::now() - since).count() < timeout_seconds) continue;
-    abort_job(fmt::format("timed out after {} s in \"{}\"; a rank has stopped, or the work needs a longer --timeout",
-                          timeout_seconds.load(), reason));
+    abort_job(formatted("timed out after {} s in \"{}\"; a rank has stopped, or the work needs a longer --timeout",
+                        timeout_seconds.load(), reason));
   }
 }
 
@@ -100,8 +100,8 @@ Launch launch_of_several() {
                                                                  {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}}};
   for (const auto& [size, own] : launchers) {
     // Slurm's variables are inherited by an mpirun inside a step, whose own then tell the truth.
-    const bool is_overruled = std::string_view(size).starts_with("SLURM") &&
-                              (number("OMPI_COMM_WORLD_SIZE") == 1 || number("PMI_SIZE") == 1);
+    const bool is_overruled =
+        std::string_view(size).starts_with("SLURM") && (number("OMPI_COMM_WORLD_SIZE") == 1 || number("PMI_SIZE") == 1);
     if (number(size) > 1 && !is_overruled) return {size, number(size), number(own)};
   }
   return {nullptr, 1, 0};
@@ -141,6 +141,8 @@ Job::Job(double timeout) {
 
 Job::~Job() {
   set_phase("shutdown");
+  // A launcher ends the other ranks when the first exits with an error, which has been reported by now.
+  std::signal(SIGTERM, SIG_DFL);
   {
     const device::Waiting waiting("MPI_Finalize");
     claim = &own_claim;
@@ -161,10 +163,11 @@ Job::~Job() {
 void Job::require_own_launcher() const {
   const auto launch = launch_of_several();
   if (world_->size() > 1 || launch.variable == nullptr) return;
-  throw InputError(fmt::format(
-      "the launcher started {0} processes ({1}={0}), but MPI sees a world of 1, so each would run alone. Use the mpirun "
-      "of the MPI that tributary was built with, or srun --mpi=pmix",
-      launch.size, launch.variable));
+  throw InputError(
+      formatted("the launcher started {0} processes ({1}={0}), but MPI sees a world of 1, so each would run alone. Use "
+                "the mpirun "
+                "of the MPI that tributary was built with, or srun --mpi=pmix",
+                launch.size, launch.variable));
 }
 
 bool Job::is_first_launched() {

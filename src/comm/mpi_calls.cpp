@@ -77,8 +77,8 @@ void exchange(const World& world, std::span<const Message> sends, std::span<cons
   const auto start = [&](std::span<const Message> messages, auto function, const char* name) {
     for (const auto& message : messages) {
       in_pieces(message.bytes, max_mpi_count, [&](Index first, Index length) {
-        check_mpi(function(static_cast<char*>(message.data) + first, static_cast<int>(length), MPI_BYTE, message.peer, tag,
-                           world.handle(), &requests.emplace_back()),
+        check_mpi(function(static_cast<char*>(message.data) + first, static_cast<int>(length), MPI_BYTE, message.peer,
+                           tag, world.handle(), &requests.emplace_back()),
                   name);
       });
     }

@@ -28,7 +28,8 @@ class DirectMpi final : public Communicator {
   }
 
  private:
-  void exchange_remote(const Stream& stream, std::span<const Message> sends, std::span<const Message> receives) override {
+  void exchange_remote(const Stream& stream, std::span<const Message> sends,
+                       std::span<const Message> receives) override {
     stream.wait(before_mpi);
     mpi::exchange(world(), sends, receives);
   }

@@ -80,7 +80,8 @@ class StagedMpi final : public Communicator {
   }
 
   /// In rounds, in which every message has an equal part of the staging buffer. Both ends know that part's size.
-  void exchange_remote(const Stream& stream, std::span<const Message> sends, std::span<const Message> receives) override {
+  void exchange_remote(const Stream& stream, std::span<const Message> sends,
+                       std::span<const Message> receives) override {
     const Index part = staging_.size() / (Index{2} * (world().size() - 1));
     stream.wait_for(staging_free_);
     for (Index done = 0;; done += part) {
@@ -94,14 +95,16 @@ class StagedMpi final : public Communicator {
           next += part;
         }
       };
-      stage(sends, outgoing_, [&](char* device, char* host, Index bytes) { stream.copy(to_host, host, device, bytes); });
+      stage(sends, outgoing_,
+            [&](char* device, char* host, Index bytes) { stream.copy(to_host, host, device, bytes); });
       char* const arrivals = next;
       stage(receives, incoming_, [](char*, char*, Index) {});
       if (outgoing_.empty() && incoming_.empty()) break;
       stream.wait(before_mpi);
       mpi::exchange(world(), outgoing_, incoming_);
       next = arrivals;
-      stage(receives, incoming_, [&](char* device, char* host, Index bytes) { stream.copy(to_device, device, host, bytes); });
+      stage(receives, incoming_,
+            [&](char* device, char* host, Index bytes) { stream.copy(to_device, device, host, bytes); });
     }
     staging_free_.record(stream);
   }

@@ -56,8 +56,8 @@ class Nccl final : public Communicator {
                                ncclUint8,   ncclInt32,   ncclUint32,  ncclInt64,    ncclUint64};
     constexpr std::array reductions{ncclSum, ncclProd, ncclMin, ncclMax, ncclAvg};
     const device::Operation operation(stream, "tributary::comm::all_reduce");
-    check(ncclAllReduce(from, to, count, types[static_cast<int>(type)], reductions[static_cast<int>(reduction)], handle_,
-                        native(stream.instance())),
+    check(ncclAllReduce(from, to, count, types[static_cast<int>(type)], reductions[static_cast<int>(reduction)],
+                        handle_, native(stream.instance())),
           "ncclAllReduce");
   }
 
@@ -67,11 +67,13 @@ class Nccl final : public Communicator {
   }
 
  private:
-  void exchange_remote(const Stream& stream, std::span<const Message> sends, std::span<const Message> receives) override {
+  void exchange_remote(const Stream& stream, std::span<const Message> sends,
+                       std::span<const Message> receives) override {
     const auto on = native(stream.instance());
     check(ncclGroupStart(), "ncclGroupStart");
     for (const auto& [peer, data, bytes] : sends) check(ncclSend(data, bytes, ncclInt8, peer, handle_, on), "ncclSend");
-    for (const auto& [peer, data, bytes] : receives) check(ncclRecv(data, bytes, ncclInt8, peer, handle_, on), "ncclRecv");
+    for (const auto& [peer, data, bytes] : receives)
+      check(ncclRecv(data, bytes, ncclInt8, peer, handle_, on), "ncclRecv");
     check(ncclGroupEnd(), "ncclGroupEnd");
   }
 

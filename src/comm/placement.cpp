@@ -1,7 +1,5 @@
 #include <tributary/comm/placement.hpp>
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -9,6 +7,7 @@
 
 #include <tributary/device/activity.hpp>
 #include <tributary/device/host_machine.hpp>
+#include <tributary/io/format.hpp>
 
 namespace tributary::comm {
 namespace {
@@ -18,9 +17,9 @@ double load_on(const World& world, const std::vector<int>& cpus, int threads) {
   std::vector<double> load(static_cast<std::size_t>(world.max(cpus.back())) + 1);
   for (const int cpu : cpus) load[cpu] = static_cast<double>(threads) / static_cast<double>(cpus.size());
   const device::Waiting waiting("MPI_Allreduce");
-  check_mpi(MPI_Allreduce(MPI_IN_PLACE, load.data(), static_cast<int>(load.size()), MPI_DOUBLE, MPI_SUM,
-                          world.node_handle()),
-            "MPI_Allreduce");
+  check_mpi(
+      MPI_Allreduce(MPI_IN_PLACE, load.data(), static_cast<int>(load.size()), MPI_DOUBLE, MPI_SUM, world.node_handle()),
+      "MPI_Allreduce");
   double sum = 0;
   for (const int cpu : cpus) sum += load[cpu];
   return sum / static_cast<double>(cpus.size());
@@ -28,9 +27,9 @@ double load_on(const World& world, const std::vector<int>& cpus, int threads) {
 
 std::string shortfall(const std::string& kind, const std::string& where, double need, double available, int ranks) {
   using study::Unit;
-  return fmt::format("needs {} of {} memory{}, but {} has {} free; use a smaller size or more {}",
-                     with_unit(need, Unit::bytes), kind, ranks > 1 ? fmt::format(" for {} ranks", ranks) : "", where,
-                     with_unit(available, Unit::bytes), kind == "host" ? "nodes" : "GPUs");
+  return formatted("needs {} of {} memory{}, but {} has {} free; use a smaller size or more {}",
+                   with_unit(need, Unit::bytes), kind, ranks > 1 ? formatted(" for {} ranks", ranks) : "", where,
+                   with_unit(available, Unit::bytes), kind == "host" ? "nodes" : "GPUs");
 }
 
 }  // namespace
@@ -60,19 +59,20 @@ Placement::Placement(const World& world) : world_(world) {
   is_shared_ = on_host ? shares_cores : shares_gpus;
 
   if (shares_gpus) {
-    warnings_.push_back(fmt::format(
-        "{} ranks share {}, so results are right but times say little; start one rank per GPU", world.size(),
-        study::counted(std::ssize(devices), "GPU")));
+    warnings_.push_back(
+        formatted("{} ranks share {}, so results are right but times say little; start one rank per GPU", world.size(),
+                  study::counted(std::ssize(devices), "GPU")));
   }
   if (shares_cores) {
-    warnings_.push_back(fmt::format(
+    warnings_.push_back(formatted(
         "ranks share cores ({:.3g} threads to a core), so results are right but times say little; start fewer ranks or "
         "threads, or give each rank its own cores (mpirun --bind-to core, srun -c)",
         load));
   }
   if (world.any(!on_host && !shares_gpus && world.local_size() > 1 && device::visible_devices() == 1)) {
     warnings_.emplace_back(
-        "per-task binding hides the node's other GPUs from each rank; on NVIDIA that breaks peer copies in MPI and NCCL, "
+        "per-task binding hides the node's other GPUs from each rank; on NVIDIA that breaks peer copies in MPI and "
+        "NCCL, "
         "so use --gpus-per-node with --gpu-bind=none, unless the site's own recipe binds per task");
   }
 }
@@ -93,7 +93,7 @@ void Placement::require_room(Footprint need) const {
     }
     const auto& own = ranks_[world_.rank()];
     if (const double available = device::free_bytes(); total.device > available) {
-      throw NoRoom(shortfall("device", fmt::format("the {} of rank {}", own.device, own.rank), total.device, available,
+      throw NoRoom(shortfall("device", formatted("the {} of rank {}", own.device, own.rank), total.device, available,
                              on_device));
     }
     if (const double available = device::host_free_bytes(); total.host > available) {
@@ -103,7 +103,8 @@ void Placement::require_room(Footprint need) const {
 }
 
 double Placement::free_share() const {
-  const auto sharers = std::count_if(ranks_.begin(), ranks_.end(), [&](auto& other) { return shares_memory(other.rank); });
+  const auto sharers =
+      std::count_if(ranks_.begin(), ranks_.end(), [&](auto& other) { return shares_memory(other.rank); });
   return device::free_bytes() / static_cast<double>(sharers);
 }
 

@@ -1,12 +1,13 @@
 #include <tributary/comm/transports.hpp>
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 #include <link.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+
+#include <tributary/io/format.hpp>
 
 namespace tributary::comm {
 namespace {
@@ -51,10 +52,10 @@ Awareness detect_awareness() {
   for (const char* name : queries) {
     if (void* query = dlsym(RTLD_DEFAULT, name)) {
       const bool is_aware = reinterpret_cast<int (*)()>(query)() == 1;
-      return {is_aware, fmt::format("{} says {}", name, is_aware ? "yes" : "no")};
+      return {is_aware, formatted("{} says {}", name, is_aware ? "yes" : "no")};
     }
   }
-  return {false, fmt::format("the library has no {}", queries.front())};
+  return {false, formatted("the library has no {}", queries.front())};
 }
 
 }  // namespace
@@ -74,13 +75,14 @@ Transports::Transports(const World& world, const Placement& placement, const std
                        bool nccl_on_shared_gpu)
     : world_(world), placement_(placement), nccl_on_shared_gpu_(nccl_on_shared_gpu) {
   if (device::build().runs_on_host) return;
-  const auto own = gpu_aware == "auto" ? detect_awareness() : Awareness{gpu_aware == "yes", "--gpu-aware-mpi " + gpu_aware};
+  const auto own =
+      gpu_aware == "auto" ? detect_awareness() : Awareness{gpu_aware == "yes", "--gpu-aware-mpi " + gpu_aware};
   const auto doubter = static_cast<int>(world.min(own.is_aware ? world.size() : world.rank()));
   is_gpu_aware_ = doubter == world.size();
   awareness_reason_ = world.broadcast(own.reason, doubter % world.size());
   if (placement.is_shared() && obstacle("nccl").empty()) {
     // NCCL refuses two ranks on one GPU unless it takes them for different hosts.
-    setenv("NCCL_HOSTID", fmt::format("tributary-rank-{}", world.rank()).c_str(), 1);
+    setenv("NCCL_HOSTID", formatted("tributary-rank-{}", world.rank()).c_str(), 1);
     setenv("NCCL_SOCKET_IFNAME", "lo", 1);
     setenv("NCCL_NET", "Socket", 1);
   }
@@ -90,7 +92,8 @@ std::string Transports::obstacle(const std::string& name) const {
   if (name != "nccl") return "";
   if (nccl_version().empty()) return "this build has no NCCL";
   if (!placement_.is_shared()) return "";
-  if (!nccl_on_shared_gpu_) return "ranks share a GPU, which NCCL refuses; --nccl-shared-gpu runs it for correctness only";
+  if (!nccl_on_shared_gpu_)
+    return "ranks share a GPU, which NCCL refuses; --nccl-shared-gpu runs it for correctness only";
   return placement_.is_one_node() ? "" : "--nccl-shared-gpu works on one node only";
 }
 
@@ -100,10 +103,10 @@ std::string Transports::describe(const std::string& name) const {
     return "version " + nccl_version() +
            (is_correctness_only(name) ? ", over loopback sockets on a shared GPU: correctness only" : "");
   }
-  if (name == "mpi-staged") return fmt::format("{} KiB chunks through pinned memory", chunk_bytes >> 10);
+  if (name == "mpi-staged") return formatted("{} KiB chunks through pinned memory", chunk_bytes >> 10);
   if (device::build().runs_on_host) return "on host memory";
-  return fmt::format("{} ({})", is_gpu_aware_ ? "GPU-aware, on device pointers" : "not GPU-aware, around whole copies",
-                     awareness_reason_);
+  return formatted("{} ({})", is_gpu_aware_ ? "GPU-aware, on device pointers" : "not GPU-aware, around whole copies",
+                   awareness_reason_);
 }
 
 std::string Transports::resolve(const std::string& name) const {

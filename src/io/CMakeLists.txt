@@ -1,7 +1,7 @@
 tributary_sources(
   HOST
   columns.cpp
-  data_file.cpp
+  data_file.cpp format.cpp
   formats.cpp
   input_file.cpp
   labels.cpp

@@ -11,7 +11,7 @@ Columns::Columns(const Source& source, std::int64_t count, std::vector<std::stri
   if (row_names) omit(0);
   for (const auto& spelling : source.drop) {
     const std::int64_t dropped = find(source, "--drop", spelling, row_names && count > 1 ? 1 : 0, count - 1);
-    if (feature(dropped) >= 0) notes_.push_back(fmt::format("Dropped {}.", describe(dropped)));
+    if (feature(dropped) >= 0) notes_.push_back(formatted("Dropped {}.", describe(dropped)));
     omit(dropped);
   }
   if (source.purpose != Purpose::labelled || features() == 0) return;
@@ -20,7 +20,7 @@ Columns::Columns(const Source& source, std::int64_t count, std::vector<std::stri
     refuse("{}: {} is left out, so it cannot be the label; change --label or --drop", source.path, describe(label_));
   }
   omit(label_);
-  notes_.push_back(fmt::format("The label is {}.", describe(label_)));
+  notes_.push_back(formatted("The label is {}.", describe(label_)));
 }
 
 void Columns::omit(std::int64_t column) {
@@ -61,8 +61,8 @@ std::int64_t Columns::find(const Source& source, const char* option, const std::
 }
 
 std::string Columns::describe(std::int64_t column) const {
-  if (column >= std::ssize(names_) || names_[column].empty()) return fmt::format("column {}", column + 1);
-  return fmt::format("column {} ({})", column + 1, excerpt(names_[column]));
+  if (column >= std::ssize(names_) || names_[column].empty()) return formatted("column {}", column + 1);
+  return formatted("column {} ({})", column + 1, excerpt(names_[column]));
 }
 
 std::string Columns::option_hint(std::int64_t column, bool is_text) const {

@@ -50,8 +50,8 @@ std::int64_t DataFile::cols() const {
 
 std::vector<std::string> DataFile::notes() const {
   const Reader& reader = *state_->reader;
-  std::vector<std::string> all = {fmt::format("{} is {}: {} and {}.", reader.file->path(), reader.description,
-                                              counted(rows(), "row"), counted(cols(), "column"))};
+  std::vector<std::string> all = {formatted("{} is {}: {} and {}.", reader.file->path(), reader.description,
+                                            counted(rows(), "row"), counted(cols(), "column"))};
   all.insert(all.end(), reader.notes.begin(), reader.notes.end());
   all.insert(all.end(), reader.columns.notes().begin(), reader.columns.notes().end());
   return all;

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/ranges.h>
-
 #include <tributary/io/npy.hpp>
 #include <tributary/io/reader.hpp>
 #include <tributary/io/table.hpp>
@@ -90,7 +88,7 @@ std::vector<std::string> format_names() {
 std::string choose_format(const Source& source, const InputFile& file) {
   const auto names = format_names();
   if (std::find(names.begin(), names.end(), source.format) == names.end()) {
-    refuse("--format {} is unknown; choose from {}", excerpt(source.format), fmt::join(names, ", "));
+    refuse("--format {} is unknown; choose from {}", excerpt(source.format), joined(names, ", "));
   }
   refuse_foreign_formats(file);
   if (source.format != "auto") return source.format;

@@ -62,7 +62,7 @@ LineReader::LineReader(const InputFile& file) : file_(file) {
 }
 
 std::string LineReader::where() const {
-  return fmt::format("{}:{}", file_.path(), number_);
+  return formatted("{}:{}", file_.path(), number_);
 }
 
 bool LineReader::next(std::string_view& line) {

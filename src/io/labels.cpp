@@ -16,7 +16,7 @@ struct Label {
 
 /// One spelling for each number, so that 1, +1 and 1.0 are the same label. Adding zero turns -0 into 0.
 std::string number_name(double value) {
-  return fmt::format("{}", value + 0.0);
+  return formatted("{}", value + 0.0);
 }
 
 std::vector<Label> parse_census(std::string_view census) {
@@ -119,10 +119,10 @@ std::string resolve_labels(const std::vector<LabelCensus>& censuses, std::size_t
 
   const std::string& first = classes.front().name;
   if (classes.size() == 1) {
-    return fmt::format("Every label is {}, the {} class.", excerpt(first), first == chosen ? "positive" : "negative");
+    return formatted("Every label is {}, the {} class.", excerpt(first), first == chosen ? "positive" : "negative");
   }
-  return fmt::format("The positive class is {} and the negative class is {}.", excerpt(chosen),
-                     excerpt(first == chosen ? classes.back().name : first));
+  return formatted("The positive class is {} and the negative class is {}.", excerpt(chosen),
+                   excerpt(first == chosen ? classes.back().name : first));
 }
 
 template std::string resolve_labels(const std::vector<LabelCensus>&, std::size_t, const std::optional<std::string>&,

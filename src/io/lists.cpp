@@ -134,7 +134,7 @@ std::vector<std::int64_t> read_ids(const std::string& path, std::int64_t limit) 
       return ids.push_back(static_cast<std::int64_t>(id));
     }
     refuse("{}: id {} at position {} is not a row of the table; ids are whole numbers from 0 to {}", locate(path, cell),
-           std::isfinite(id) ? fmt::format("{}", id) : excerpt(text), ids.size() + 1, limit - 1);
+           std::isfinite(id) ? formatted("{}", id) : excerpt(text), ids.size() + 1, limit - 1);
   };
   const auto add_all = [&](const std::vector<double>& values, std::int64_t width) {
     ids.reserve(values.size());

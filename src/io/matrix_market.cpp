@@ -20,8 +20,8 @@ class MatrixMarketReader final : public Reader {
     parse_sizes(lines);
     columns = Columns(source, width_);
     if (coordinate_) {
-      notes.push_back(fmt::format("Entries that are not listed are 0, {}and any that repeat a position are added.",
-                                  pattern_ ? "those listed are 1, " : ""));
+      notes.push_back(formatted("Entries that are not listed are 0, {}and any that repeat a position are added.",
+                                pattern_ ? "those listed are 1, " : ""));
     }
   }
 
@@ -74,7 +74,7 @@ class MatrixMarketReader final : public Reader {
           "{}: {} is not a Matrix Market banner; write one such as \"%%MatrixMarket matrix coordinate real general\"",
           lines.where(), excerpt(line));
     }
-    description = fmt::format("a Matrix Market file ({} {} {})", layout, field, symmetry);
+    description = formatted("a Matrix Market file ({} {} {})", layout, field, symmetry);
   }
 
   void parse_sizes(LineReader& lines) {

@@ -50,7 +50,7 @@ class NpyReader final : public Reader {
     if (array_.elements == 0)
       refuse("{} holds an empty array, of {} x {}; save one with data", source.path, rows, width_);
     columns = Columns(source, width_);
-    description = fmt::format("a .npy array of {}", array_.type);
+    description = formatted("a .npy array of {}", array_.type);
   }
 
   void read(const Sink& sink) const override {
@@ -100,7 +100,7 @@ class NpyReader final : public Reader {
 
   void deliver(const Cell& cell, double value, const Sink& sink) const {
     if (const std::int64_t feature = columns.feature(cell.column); sink.has_feature(feature)) {
-      if (!sink.values.can_hold(value)) refuse_value(cell, fmt::format("{}", value));
+      if (!sink.values.can_hold(value)) refuse_value(cell, formatted("{}", value));
       sink.values.set(sink.index(cell.row, feature), value);
     } else if (cell.column == columns.label() && sink.labels != nullptr) {
       sink.labels->add(cell, value);

@@ -91,7 +91,7 @@ class Destination {
 };
 
 Destination private_destination(const std::string& path) {
-  return {path, fmt::format(".{}.partial", ::getpid())};
+  return {path, formatted(".{}.partial", ::getpid())};
 }
 
 /// Every process must find the same draft, so its name has no process id.
@@ -102,10 +102,10 @@ Destination shared_destination(const std::string& path) {
 std::string npy_header(const std::vector<std::int64_t>& shape, std::size_t element_bytes) {
   constexpr std::size_t preamble = 10, alignment = 64;
   std::string extents;
-  for (const std::int64_t extent : shape) extents += fmt::format("{}{}", extents.empty() ? "" : ", ", extent);
-  std::string text = fmt::format("{{'descr': '{}f{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                 std::endian::native == std::endian::little ? '<' : '>', element_bytes, extents,
-                                 shape.size() == 1 ? "," : "");
+  for (const std::int64_t extent : shape) extents += formatted("{}{}", extents.empty() ? "" : ", ", extent);
+  std::string text = formatted("{{'descr': '{}f{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                               std::endian::native == std::endian::little ? '<' : '>', element_bytes, extents,
+                               shape.size() == 1 ? "," : "");
   text.append(alignment - 1 - (preamble + text.size()) % alignment, ' ') += '\n';
   const std::string version_and_length = {1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)};
   return std::string(npy_magic) + version_and_length + text;

@@ -13,9 +13,9 @@ void Sink::fill_with_zeros() const {
 }
 
 std::string locate(const std::string& path, const Cell& cell, const Columns& columns) {
-  const std::string line = cell.line > 0 ? fmt::format(":{}", cell.line) : "";
+  const std::string line = cell.line > 0 ? formatted(":{}", cell.line) : "";
   const std::string column = cell.column >= 0 ? ", " + columns.describe(cell.column) : "";
-  return fmt::format("{}{}: row {}{}", path, line, cell.row + 1, column);
+  return formatted("{}{}: row {}{}", path, line, cell.row + 1, column);
 }
 
 void Reader::deliver_row(Cell cell, std::span<const std::string_view> fields, char decimal_mark,
@@ -53,7 +53,7 @@ std::string describe_size(std::int64_t rows, std::int64_t cols) {
   double size = 8.0 * static_cast<double>(rows) * static_cast<double>(cols);
   std::size_t unit = 0;
   for (; size >= 999.5 && unit + 1 < units.size(); ++unit) size /= 1000;
-  return fmt::format("{} x {} values ({:.3g} {} as f64)", rows, cols, size, units[unit]);
+  return formatted("{} x {} values ({:.3g} {} as f64)", rows, cols, size, units[unit]);
 }
 
 void require_possible(const std::string& path, std::int64_t rows, std::int64_t cols) {

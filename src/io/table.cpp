@@ -35,9 +35,8 @@ Table::Table(const Source& source, const SharedFile& input, const std::string& f
   notes = layout.notes;
   first_row_hint = "; if the line is not data, start it with #";
   survey();
-  description =
-      fmt::format("a {}-separated table {} a header{}", separator_name(layout.separator),
-                  layout.names.empty() ? "without" : "with", decimal_mark == ',' ? ", in decimal commas" : "");
+  description = formatted("a {}-separated table {} a header{}", separator_name(layout.separator),
+                          layout.names.empty() ? "without" : "with", decimal_mark == ',' ? ", in decimal commas" : "");
 }
 
 RecordReader Table::records() const {
@@ -73,8 +72,8 @@ void Table::survey() {
   if (!settled && decimal_mark == '.' && layout.separator == ';' && !doubt.empty()) {
     notes.push_back(doubt + ", whose point is taken to mark decimals, not thousands.");
   }
-  if (reader.comments > 0) notes.push_back(fmt::format("Passed over {}.", counted(reader.comments, "comment line")));
-  if (reader.empty_rows > 0) notes.push_back(fmt::format("Passed over {}.", counted(reader.empty_rows, "empty row")));
+  if (reader.comments > 0) notes.push_back(formatted("Passed over {}.", counted(reader.comments, "comment line")));
+  if (reader.empty_rows > 0) notes.push_back(formatted("Passed over {}.", counted(reader.empty_rows, "empty row")));
 }
 
 void Table::for_each_row(std::int64_t first, std::int64_t end,

@@ -115,8 +115,8 @@ class Sample {
         refuse("{}:{}: {} is neither values nor a header that fits them; remove it, or start it with #", path_,
                rows_[0].line, excerpt(rows_[0].text));
       }
-      result.notes.push_back(fmt::format("Passed over {}, from line {}: {}.", counted(titles, "title line"),
-                                         rows_[0].line, excerpt(rows_[0].text)));
+      result.notes.push_back(formatted("Passed over {}, from line {}: {}.", counted(titles, "title line"),
+                                       rows_[0].line, excerpt(rows_[0].text)));
     }
     if (std::ssize(first.fields) > result.width)
       result.notes.emplace_back("Passed over the empty field that ends each row.");
@@ -127,7 +127,7 @@ class Sample {
       result.notes.emplace_back("Passed over the word that starts each row.");
     } else if (result.names.empty() && first.numbers > 2 && first.numbers == result.width && numbers_columns(first)) {
       result.notes.push_back(
-          fmt::format("Line {} is read as data; if it is pandas' column numbers, start it with #.", first.line));
+          formatted("Line {} is read as data; if it is pandas' column numbers, start it with #.", first.line));
     }
     return result;
   }

@@ -94,14 +94,14 @@ std::string excerpt(std::string_view text) {
   std::string shown = "\"";
   while (!text.empty() && shown.size() <= longest) {
     const std::size_t length = printable_length(text);
-    shown += length > 0 ? text.substr(0, length) : fmt::format("\\x{:02X}", static_cast<unsigned char>(text.front()));
+    shown += length > 0 ? text.substr(0, length) : formatted("\\x{:02X}", static_cast<unsigned char>(text.front()));
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return shown + (text.empty() ? "\"" : "...\"");
 }
 
 std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return formatted("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace tributary::io

@@ -5,16 +5,15 @@
 #include <string>
 #include <string_view>
 
-#include <fmt/format.h>
-
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 
 /// Numbers and words as files spell them, and as messages show them.
 namespace tributary::io {
 
 template <class... Args>
-[[noreturn]] void refuse(fmt::format_string<Args...> message, Args&&... args) {
-  throw InputError(fmt::format(message, std::forward<Args>(args)...));
+[[noreturn]] void refuse(fmt::format_string<const Args&...> message, const Args&... args) {
+  throw InputError(formatted(message, args...));
 }
 
 inline bool is_blank(char c) {

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <stdexcept>
 
@@ -27,7 +29,9 @@ Footprint footprint_of(Path path, const Capacity& capacity, std::size_t element_
   if (path == Path::portable) return {0, work + (capacity.vectors ? 3 * n + 2 * rows : n + rows + 1) * n * size};
   // The vendor's libraries size their own workspaces, which stay within one QR block and some fixed scratch.
   constexpr double scratch = 64 << 20;
-  return {scratch + 8 * n * n * sizeof(double) + work + rows * n * size, 0};
+  return {
+      scratch + (4 * n * n + 2 * std::pow(std::min(2 * n + 8, 2048.0), 2)) * sizeof(double) + work + rows * n * size,
+      0};
 }
 
 template <class Real>

@@ -16,12 +16,12 @@ using Int = const int&;
 using Length = std::size_t;  // Fortran passes the length of each string after the other arguments
 
 // Declares both precisions of a routine, and a name that picks one: gemm<double> is dgemm_.
-#define TRIBUTARY_FORTRAN(name, ...)      \
-  template <class R>                      \
-  using name##_type = void(__VA_ARGS__);  \
+#define TRIBUTARY_FORTRAN(name, ...)         \
+  template <class R>                         \
+  using name##_type = void(__VA_ARGS__);     \
   extern "C" name##_type<float> s##name##_;  \
   extern "C" name##_type<double> d##name##_; \
-  template <class R>                      \
+  template <class R>                         \
   inline constexpr auto& name = pick<R>(s##name##_, d##name##_)
 
 template <class R, class Single, class Double>

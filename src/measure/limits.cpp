@@ -18,8 +18,8 @@ class Prober {
   double read_gb_s() const {
     // Far beyond the cache, and on a GPU long enough to dwarf the launch.
     const auto cache = static_cast<double>(device::properties().cache_bytes);
-    const double wanted = device::build().runs_on_host ? std::max(16 * cache / world_.local_size(), 64e6)
- : std::max(128 * cache, 2e9);
+    const double wanted =
+        device::build().runs_on_host ? std::max(16 * cache / world_.local_size(), 64e6) : std::max(128 * cache, 2e9);
     const auto count = static_cast<Index>(world_.min(std::min(wanted / (is_shared_ ? 8 : 1), room_))) / 8;
     const Buffer<double> data("tributary::limits::read", count), sink("tributary::limits::sink", 1);
     fill_randomly(stream_, data.data(), count);
@@ -56,10 +56,13 @@ class Prober {
 
   double link_gb_s() const {
     const auto bytes = static_cast<Index>(std::min(128e6, room_));
-    const Buffer<char> on_device("tributary::limits::link", bytes), pinned("tributary::limits::link", bytes, Memory::pinned);
+    const Buffer<char> on_device("tributary::limits::link", bytes),
+        pinned("tributary::limits::link", bytes, Memory::pinned);
     stream_.zero(on_device.data(), bytes);
-    const double down = least_time([&] { stream_.copy("tributary::limits::link", pinned.data(), on_device.data(), bytes); });
-    const double up = least_time([&] { stream_.copy("tributary::limits::link", on_device.data(), pinned.data(), bytes); });
+    const double down =
+        least_time([&] { stream_.copy("tributary::limits::link", pinned.data(), on_device.data(), bytes); });
+    const double up =
+        least_time([&] { stream_.copy("tributary::limits::link", on_device.data(), pinned.data(), bytes); });
     return 1e-9 * static_cast<double>(bytes) / std::min(up, down);
   }
 

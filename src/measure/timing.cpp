@@ -1,11 +1,10 @@
 #include <tributary/measure/timing.hpp>
 
-#include <fmt/format.h>
-
 #include <chrono>
 #include <sstream>
 
 #include <tributary/device/activity.hpp>
+#include <tributary/io/format.hpp>
 
 namespace tributary::measure {
 namespace {
@@ -70,7 +69,7 @@ Traced trace_step(const comm::World& world, const Step& step) {
   step.finish();
   std::string lines;
   for (const auto& span : recorder.finish()) {
-    lines += fmt::format("{} {} {}\t{}\n", span.start, span.end, span.lane, span.name);
+    lines += formatted("{} {} {}\t{}\n", span.start, span.end, span.lane, span.name);
   }
   Traced traced{{}, world.any(recorder.dropped() > 0)};
   study::Span span;

@@ -1,9 +1,8 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/study/deck.hpp>
 #include <tributary/study/plan.hpp>
@@ -20,7 +19,7 @@ std::string placeholder(const Option& option) {
     case Kind::real:
       return "X";
     case Kind::choice:
-      return fmt::format("{}", fmt::join(option.choices, "|"));
+      return joined(option.choices, "|");
     case Kind::boolean:
       return "false|true";
     case Kind::input:
@@ -37,7 +36,8 @@ class Command {
   Command(const std::string& name, const std::string& summary, std::vector<Option> options)
       : name_(name), options_(std::move(options)), parser_(summary, "tributary " + name) {
     parser_.allow_extras();
-    parser_.footer("A comma list sweeps, as does \"all\" for a choice; several lists multiply. --kokkos-* flags reach Kokkos.");
+    parser_.footer(
+        "A comma list sweeps, as does \"all\" for a choice; several lists multiply. --kokkos-* flags reach Kokkos.");
     for (const auto& option : options_) declare(option);
   }
 
@@ -49,18 +49,18 @@ class Command {
     } catch (const CLI::CallForHelp&) {
       return false;
     } catch (const CLI::ParseError& error) {
-      throw InputError(fmt::format("{}; see tributary {} --help", error.what(), name_));
+      throw InputError(formatted("{}; see tributary {} --help", error.what(), name_));
     }
     for (const auto& word : parser_.remaining()) {
       if (word.starts_with('-') && word != "-") {
         const auto flag = word.substr(0, word.find('='));
         const auto key = flag.substr(std::min(flag.find_first_not_of('-'), flag.size()));
-        throw InputError(fmt::format("unknown option {} for {}{}", flag, name_, suggest(key, keys_of(options_), "--")));
+        throw InputError(formatted("unknown option {} for {}{}", flag, name_, suggest(key, keys_of(options_), "--")));
       }
       operands.push_back(word);
     }
     if (operands.size() > most_operands) {
-      throw InputError(fmt::format("unexpected word \"{}\"; see tributary {} --help", operands[most_operands], name_));
+      throw InputError(formatted("unexpected word \"{}\"; see tributary {} --help", operands[most_operands], name_));
     }
     return true;
   }
@@ -70,6 +70,7 @@ class Command {
     for (const auto& option : options_) {
       auto typed = parser_.get_option("--" + option.key)->results();
       if (typed.empty()) continue;
+      if (option.kind == Kind::boolean && typed.back().empty()) typed.back() = "true";
       if (option.kind != Kind::texts) typed = {typed.back()};
       given[option.key] = parse_setting(option, typed, spellings(option, "/"));
     }
@@ -84,8 +85,8 @@ class Command {
   static std::string spellings(const Option& option, const char* separator) {
     std::string names = "--" + option.key;
     for (const auto& alias : option.aliases) {
-      names = alias.size() == 1 ? fmt::format("-{}{}{}", alias, separator, names)
-                                : fmt::format("{}{}--{}", names, separator, alias);
+      names = alias.size() == 1 ? formatted("-{}{}{}", alias, separator, names)
+                                : formatted("{}{}--{}", names, separator, alias);
     }
     return names;
   }
@@ -93,7 +94,7 @@ class Command {
   void declare(const Option& option) {
     const auto fallback = option.kind == Kind::flag ? "" : option.fallback;
     const auto shown = fallback.empty() && option.kind == Kind::choice ? option.choices.front() : fallback;
-    const auto help = shown.empty() ? option.help : fmt::format("{} (default {})", option.help, shown);
+    const auto help = shown.empty() ? option.help : formatted("{} (default {})", option.help, shown);
     auto* flag = option.kind == Kind::flag ? parser_.add_flag(spellings(option, ","), help)
                                            : parser_.add_option(spellings(option, ","), CLI::callback_t(), help);
     flag->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
@@ -112,7 +113,7 @@ std::string overview(const Catalogue& catalogue) {
       "Tributary: checked timings of data-parallel learning kernels, on one MPI rank per GPU\n\n"
       "Usage: [mpirun -np N] tributary COMMAND [OPTIONS]\n\n"
       "  run DECK    run the cases of a TOML deck\n";
-  for (const auto& workload : catalogue) text += fmt::format("  {:<11} {}\n", workload.name, workload.summary);
+  for (const auto& workload : catalogue) text += formatted("  {:<11} {}\n", workload.name, workload.summary);
   return text +
          "  info        the build, the rank-to-device map, transports and measured limits\n\n"
          "tributary COMMAND --help lists a command's options; tributary --version prints the version.\n";
@@ -137,7 +138,7 @@ Command make_command(const std::string& name, const Catalogue& catalogue) {
     if (workload.name == name) return {name, workload.summary, workload.options};
     names.push_back(workload.name);
   }
-  throw InputError(fmt::format("unknown command \"{}\"{}", name, suggest(name, names)));
+  throw InputError(formatted("unknown command \"{}\"{}", name, suggest(name, names)));
 }
 
 std::vector<std::string> take_texts(Settings& settings, const std::string& key) {
@@ -154,7 +155,7 @@ std::vector<PlannedCase> select(std::vector<PlannedCase> cases, const std::vecto
     std::vector<std::string> names;
     names.reserve(cases.size());
     for (const auto& planned : cases) names.push_back(planned.name);
-    throw InputError(fmt::format("--only: the deck has no case \"{}\"{}", name, suggest(name, names)));
+    throw InputError(formatted("--only: the deck has no case \"{}\"{}", name, suggest(name, names)));
   }
   std::erase_if(cases, [&](const auto& planned) {
     return !only.empty() && std::none_of(only.begin(), only.end(), [&](auto& name) { return matches(planned, name); });
@@ -169,7 +170,7 @@ std::vector<PlannedCase> plan_deck(const std::string& path, Settings& settings, 
   for (const auto& pair : take_texts(settings, "set")) {
     const auto equals = pair.find('=');
     if (equals == std::string::npos) {
-      throw InputError(fmt::format("--set: \"{}\" is not KEY=VALUE, such as streams=4 or svd.count=2", pair));
+      throw InputError(formatted("--set: \"{}\" is not KEY=VALUE, such as streams=4 or svd.count=2", pair));
     }
     overrides.set(pair.substr(0, equals), {pair.substr(equals + 1)}, catalogue, "--set");
   }
@@ -195,7 +196,7 @@ Plan make_plan(const std::vector<std::string>& arguments, const Catalogue& catal
   const auto name = words.front();
   words.erase(words.begin());
   if (name == "--help" || name == "-h" || name == "help") return {Plan::Action::print, overview(catalogue)};
-  if (name == "--version") return {Plan::Action::print, fmt::format("tributary {}\n", version)};
+  if (name == "--version") return {Plan::Action::print, formatted("tributary {}\n", version)};
 
   auto command = make_command(name, catalogue);
   if (!command.parse(words, name == "run" ? 1 : 0)) return {Plan::Action::print, command.help()};

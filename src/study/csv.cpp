@@ -9,7 +9,8 @@ namespace {
 std::string cell(const Value& value) {
   if (const auto* number = std::get_if<double>(&value); number != nullptr && !std::isfinite(*number)) return "";
   auto text = spell(value);
-  const bool is_text = std::holds_alternative<std::string>(value) || std::holds_alternative<std::vector<std::string>>(value);
+  const bool is_text =
+      std::holds_alternative<std::string>(value) || std::holds_alternative<std::vector<std::string>>(value);
   if (!is_text) return text;
   // A spreadsheet would run text that starts like a formula.
   const auto first = text.find_first_not_of(' ');

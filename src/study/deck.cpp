@@ -1,7 +1,5 @@
 #include <tributary/study/deck.hpp>
 
-#include <fmt/format.h>
-
 #define TOML_MAX_NESTED_VALUES 16
 #include <toml++/toml.h>
 
@@ -12,6 +10,7 @@
 #include <fstream>
 #include <sstream>
 
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 
 namespace tributary::study {
@@ -26,23 +25,23 @@ toml::table parse_file(const std::string& path) {
   std::string text(max_deck_bytes + 1, '\0');
   if (file) file.read(text.data(), static_cast<std::streamsize>(text.size()));
   if (!file.is_open() || file.bad()) {
-    throw InputError(fmt::format("cannot read the deck \"{}\": {}", path, std::strerror(errno)));
+    throw InputError(formatted("cannot read the deck \"{}\": {}", path, std::strerror(errno)));
   }
   text.resize(file.gcount());
-  if (text.size() > max_deck_bytes) throw InputError(fmt::format("{}: a deck may hold at most 1 MiB", path));
+  if (text.size() > max_deck_bytes) throw InputError(formatted("{}: a deck may hold at most 1 MiB", path));
   if (text.find('\0') != std::string::npos) {
-    throw InputError(fmt::format("{}: not UTF-8 text, which TOML requires; save the deck as UTF-8", path));
+    throw InputError(formatted("{}: not UTF-8 text, which TOML requires; save the deck as UTF-8", path));
   }
   std::istringstream lines(text);
   int number = 1;
   for (std::string line; std::getline(lines, line); ++number) {
     if (line.size() <= max_line_bytes) continue;
-    throw InputError(fmt::format("{}:{}: a line may hold at most {} bytes; break it", path, number, max_line_bytes));
+    throw InputError(formatted("{}:{}: a line may hold at most {} bytes; break it", path, number, max_line_bytes));
   }
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
-    throw InputError(fmt::format("{}:{}: not valid TOML: {}", path, error.source().begin.line, error.description()));
+    throw InputError(formatted("{}:{}: not valid TOML: {}", path, error.source().begin.line, error.description()));
   }
 }
 
@@ -55,27 +54,27 @@ class DeckReader {
     const auto root = parse_file(path_);
     for (const auto& [key, node] : root) {
       if (key == "defaults" || key == "case") continue;
-      throw InputError(fmt::format("{}: unknown key \"{}\": a deck holds [defaults] and [[case]] tables{}", at(node),
-                                   key.str(), suggest(key.str(), {"defaults", "case"})));
+      throw InputError(formatted("{}: unknown key \"{}\": a deck holds [defaults] and [[case]] tables{}", at(node),
+                                 key.str(), suggest(key.str(), {"defaults", "case"})));
     }
     Deck deck;
     if (const auto* defaults = root.get("defaults")) read_defaults(*defaults, "", deck.defaults);
     const auto* cases = root.get("case");
-    if (cases == nullptr) throw InputError(fmt::format("{}: the deck has no [[case]] table", path_));
-    if (!cases->is_array_of_tables()) throw InputError(fmt::format("{}: write each case as [[case]]", at(*cases)));
+    if (cases == nullptr) throw InputError(formatted("{}: the deck has no [[case]] table", path_));
+    if (!cases->is_array_of_tables()) throw InputError(formatted("{}: write each case as [[case]]", at(*cases)));
     for (const auto& node : *cases->as_array()) deck.requests.push_back(read_case(*node.as_table(), deck.defaults));
     return deck;
   }
 
  private:
-  std::string at(const toml::node& node) const { return fmt::format("{}:{}", path_, node.source().begin.line); }
+  std::string at(const toml::node& node) const { return formatted("{}:{}", path_, node.source().begin.line); }
 
   std::string scalar(const toml::node& node, std::string_view key) const {
     if (const auto* text = node.as_string()) return text->get();
     if (const auto* whole = node.as_integer()) return spell(whole->get());
     if (const auto* real = node.as_floating_point()) return spell(real->get());
     if (const auto* flag = node.as_boolean()) return spell(flag->get());
-    throw InputError(fmt::format("{}: {}: expected a number, a string, true or false", at(node), key));
+    throw InputError(formatted("{}: {}: expected a number, a string, true or false", at(node), key));
   }
 
   std::vector<std::string> values(const toml::node& node, std::string_view key) const {
@@ -86,7 +85,7 @@ class DeckReader {
   }
 
   void read_defaults(const toml::node& table, const std::string& prefix, Layer& layer) const {
-    if (!table.is_table()) throw InputError(fmt::format("{}: write the defaults as a [defaults] table", at(table)));
+    if (!table.is_table()) throw InputError(formatted("{}: write the defaults as a [defaults] table", at(table)));
     for (const auto& [name, node] : *table.as_table()) {
       const std::string key(name.str());
       if (node.is_table() && prefix.empty()) {
@@ -99,7 +98,7 @@ class DeckReader {
 
   Request read_case(const toml::table& table, const Layer& defaults) const {
     const auto* workload = table.get("workload");
-    if (workload == nullptr) throw InputError(fmt::format("{}: this case has no \"workload\" key", at(table)));
+    if (workload == nullptr) throw InputError(formatted("{}: this case has no \"workload\" key", at(table)));
     Request request;
     request.workload = &find_workload(catalogue_, scalar(*workload, "workload"), at(*workload));
     request.name = request.workload->name;
@@ -111,13 +110,13 @@ class DeckReader {
     known.options.push_back({.key = "min-ranks", .sweeps = false});
     for (const auto& [name, node] : table) {
       const auto& option = require_option(known, std::string(name.str()), at(node));
-      const auto origin = fmt::format("{}: {}", at(node), name.str());
+      const auto origin = formatted("{}: {}", at(node), name.str());
       auto setting = parse_setting(option, values(node, name.str()), origin, folder_);
       if (option.key == "name") {
         request.name = setting[0].spelling;
         const auto is_control = [](unsigned char letter) { return letter < ' '; };
         if (request.name.empty() || std::any_of(request.name.begin(), request.name.end(), is_control)) {
-          throw InputError(fmt::format("{}: must be one line of text, and not empty", origin));
+          throw InputError(formatted("{}: must be one line of text, and not empty", origin));
         }
       } else if (option.key == "min-ranks") {
         request.min_ranks = std::get<std::int64_t>(setting[0].value);
@@ -125,7 +124,7 @@ class DeckReader {
         request.settings[option.key] = std::move(setting);
       }
     }
-    request.origin = fmt::format("{}: case \"{}\": ", at(table), request.name);
+    request.origin = formatted("{}: case \"{}\": ", at(table), request.name);
     return request;
   }
 
@@ -138,18 +137,18 @@ class DeckReader {
 const Option& require_option(const WorkloadOptions& workload, const std::string& key, const std::string& origin) {
   const auto* option = find_option(workload.options, key);
   if (option == nullptr) {
-    throw InputError(fmt::format("{}: unknown key \"{}\" for {}{}", origin, key, workload.name,
-                                 suggest(key, keys_of(workload.options))));
+    throw InputError(formatted("{}: unknown key \"{}\" for {}{}", origin, key, workload.name,
+                               suggest(key, keys_of(workload.options))));
   }
   if (option->role == Role::run) {
-    throw InputError(fmt::format("{}: \"{}\" holds for the whole run; put it under [defaults]", origin, key));
+    throw InputError(formatted("{}: \"{}\" holds for the whole run; put it under [defaults]", origin, key));
   }
   return *option;
 }
 
 void Layer::set(const std::string& key, const std::vector<std::string>& typed, const Catalogue& catalogue,
                 const std::string& origin, const std::string& folder) {
-  const auto place = fmt::format("{}: {}", origin, key);
+  const auto place = formatted("{}: {}", origin, key);
   if (const auto dot = key.find('.'); dot != std::string::npos) {
     const auto& workload = find_workload(catalogue, key.substr(0, dot), origin);
     const auto& option = require_option(workload, key.substr(dot + 1), origin);
@@ -163,10 +162,10 @@ void Layer::set(const std::string& key, const std::vector<std::string>& typed, c
   }
   for (const auto& workload : catalogue) {
     if (find_option(workload.options, key) == nullptr) continue;
-    throw InputError(fmt::format("{0}: \"{1}\" is not common to all workloads; did you mean \"{2}.{1}\"?", origin, key,
-                                 workload.name));
+    throw InputError(formatted("{0}: \"{1}\" is not common to all workloads; did you mean \"{2}.{1}\"?", origin, key,
+                               workload.name));
   }
-  throw InputError(fmt::format("{}: unknown key \"{}\"{}", origin, key, suggest(key, keys_of(common))));
+  throw InputError(formatted("{}: unknown key \"{}\"{}", origin, key, suggest(key, keys_of(common))));
 }
 
 void Layer::apply(Settings& settings, const std::string& workload) const {

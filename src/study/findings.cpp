@@ -1,8 +1,7 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include <tributary/io/format.hpp>
 #include <tributary/study/results.hpp>
 #include <tributary/study/transports.hpp>
 
@@ -27,7 +26,7 @@ std::string title_of(const Contest& contest) {
   const auto& planned = *contest.entrants.front().planned;
   auto title = planned.name;
   for (const auto& key : planned.swept) {
-    if (key != contest.key) title += fmt::format("/{}={}", key, spell(planned.parameters.at(key)));
+    if (key != contest.key) title += formatted("/{}={}", key, spell(planned.parameters.at(key)));
   }
   return title;
 }
@@ -41,23 +40,24 @@ std::string gain_from_streams(const std::vector<Entrant>& entrants) {
   std::vector<std::string> parts;
   const auto& base = entrants.front();
   for (auto other = entrants.begin() + 1; other != entrants.end(); ++other) {
-    parts.push_back(fmt::format("{}: {:.2f}x over {}{}", counted(other->planned->parameters.count("streams"), "stream"),
-                                other->fom / base.fom, base.value, caveat(base, *other)));
+    parts.push_back(formatted("{}: {:.2f}x over {}{}", counted(other->planned->parameters.count("streams"), "stream"),
+                              other->fom / base.fom, base.value, caveat(base, *other)));
   }
-  return fmt::format("{}", fmt::join(parts, "; "));
+  return joined(parts, "; ");
 }
 
 std::string ranking(const std::string& key, std::vector<Entrant> entrants) {
   std::stable_sort(entrants.begin(), entrants.end(), [](const auto& a, const auto& b) { return a.fom > b.fom; });
   const auto& best = entrants.front();
-  auto text = fmt::format("--{} {} is fastest", key, best.value);
+  const bool is_priced = key == "sync" && best.value == find_option(best.planned->workload->options, key)->choices[0];
+  auto text = formatted("--{} {} is fastest", key, best.value);
   for (auto other = entrants.begin() + 1; other != entrants.end(); ++other) {
     const double ratio = best.fom / other->fom;
     const auto remark = caveat(best, *other);
-    // A wait has a price in time, which says more than a ratio does.
+    // Against the choice that waits least, a wait has a price in time, which says more than a ratio does.
     const auto price = with_unit(other->seconds->median - best.seconds->median, Unit::seconds);
-    text += fmt::format("; {} takes {:.2f}x as long{}", other->value, ratio,
-                        key == "sync" && remark.empty() ? fmt::format(" (its waits cost {})", price) : remark);
+    text += formatted("; {} takes {:.2f}x as long{}", other->value, ratio,
+                      is_priced && remark.empty() ? formatted(" (its waits cost {})", price) : remark);
   }
   return text;
 }
@@ -66,7 +66,8 @@ std::vector<Contest> contests_among(const std::vector<CaseResult>& cases) {
   std::vector<Contest> contests;
   std::map<std::string, std::size_t> index;
   for (const auto& result : cases) {
-    if (!result.fom || !result.seconds || result.correctness_only || result.planned.parameters.flag("overlap")) continue;
+    if (!result.fom || !result.seconds || result.correctness_only || result.planned.parameters.flag("overlap"))
+      continue;
     const auto& planned = result.planned;
     const auto problem = signature(planned, Role::problem);
     for (const auto& option : planned.workload->options) {
@@ -90,13 +91,13 @@ std::vector<Contest> contests_among(const std::vector<CaseResult>& cases) {
 std::vector<std::string> find_findings(const std::vector<CaseResult>& cases) {
   std::vector<std::string> findings;
   for (const auto& contest : contests_among(cases)) {
-    findings.push_back(fmt::format(
+    findings.push_back(formatted(
         "{}: {}", title_of(contest),
         contest.key == "streams" ? gain_from_streams(contest.entrants) : ranking(contest.key, contest.entrants)));
   }
   for (const auto& result : cases) {
     if (result.status == Status::failed || result.correctness_only) continue;
-    for (const auto& finding : result.findings) findings.push_back(fmt::format("{}: {}", result.planned.id, finding));
+    for (const auto& finding : result.findings) findings.push_back(formatted("{}: {}", result.planned.id, finding));
   }
   for (const auto& comparison : TransportComparison::among(cases)) {
     for (auto& finding : comparison.findings()) findings.push_back(std::move(finding));

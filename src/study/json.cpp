@@ -64,10 +64,14 @@ Json encode(const Provenance& from) {
 Json encode(const CaseResult& result) {
   Json check = {{"error", nullptr}, {"tolerance", nullptr}};
   if (result.check) check = {{"error", result.check->error}, {"tolerance", result.check->tolerance}};
-  Json seconds = {{"min", nullptr}, {"median", nullptr}, {"p95", nullptr}, {"max", nullptr}, {"samples", Json::array()}};
+  Json seconds = {
+      {"min", nullptr}, {"median", nullptr}, {"p95", nullptr}, {"max", nullptr}, {"samples", Json::array()}};
   if (const auto& from = result.seconds) {
-    seconds = {
-        {"min", from->min}, {"median", from->median}, {"p95", from->p95}, {"max", from->max}, {"samples", from->samples}};
+    seconds = {{"min", from->min},
+               {"median", from->median},
+               {"p95", from->p95},
+               {"max", from->max},
+               {"samples", from->samples}};
   }
   const auto& work = result.work;
   return {{"id", result.planned.id},
@@ -122,8 +126,13 @@ std::string to_json(const std::vector<CaseTrace>& traces) {
   for (const auto& trace : traces) {
     const auto add = [&](const Span& span, const char* category) {
       const int thread = thread_of(span.rank, span.lane);
-      events.push_back({{"name", span.name}, {"cat", category}, {"ph", "X"}, {"pid", span.rank}, {"tid", thread},
-                        {"ts", (origin + span.start) * 1e6}, {"dur", (span.end - span.start) * 1e6},
+      events.push_back({{"name", span.name},
+                        {"cat", category},
+                        {"ph", "X"},
+                        {"pid", span.rank},
+                        {"tid", thread},
+                        {"ts", (origin + span.start) * 1e6},
+                        {"dur", (span.end - span.start) * 1e6},
                         {"args", {{"case", trace.id}}}});
     };
     double length = 0;

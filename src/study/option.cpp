@@ -1,7 +1,5 @@
 #include <tributary/study/option.hpp>
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +11,7 @@
 #include <numeric>
 #include <set>
 
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 
 namespace tributary::study {
@@ -41,13 +40,13 @@ Value parse_number(const Option& option, const std::string& typed, const std::st
     const char* wanted = option.kind == Kind::real    ? "a number, such as 0.5 or 1e12"
                          : option.kind == Kind::bytes ? "a size in bytes, such as 4096, 64K or 1G"
                                                       : "a whole number, such as 1000, 1e7 or 10_000_000";
-    throw InputError(fmt::format("{}: \"{}\" is not {}", origin, typed, wanted));
+    throw InputError(formatted("{}: \"{}\" is not {}", origin, typed, wanted));
   }
   if (number < option.least) {
-    throw InputError(fmt::format("{}: {} is too small; the least is {}", origin, typed, option.least));
+    throw InputError(formatted("{}: {} is too small; the least is {}", origin, typed, option.least));
   }
   if (number > option.most) {
-    throw InputError(fmt::format("{}: {} is too large; the most is {:g}", origin, typed, option.most));
+    throw InputError(formatted("{}: {} is too large; the most is {:g}", origin, typed, option.most));
   }
   if (option.kind == Kind::real) return number;
   // A double drops the last digits of a long seed.
@@ -57,10 +56,10 @@ Value parse_number(const Option& option, const std::string& typed, const std::st
 
 std::string parse_path(const Option& option, const std::string& typed, const std::string& origin,
                        const std::string& folder) {
-  if (typed.empty()) throw InputError(fmt::format("{}: the file name is empty", origin));
+  if (typed.empty()) throw InputError(formatted("{}: the file name is empty", origin));
   std::string path = (std::filesystem::path(folder) / typed).string();
   if (option.kind == Kind::input && access(path.c_str(), R_OK) != 0) {
-    throw InputError(fmt::format("{}: cannot read \"{}\": {}", origin, path, std::strerror(errno)));
+    throw InputError(formatted("{}: cannot read \"{}\": {}", origin, path, std::strerror(errno)));
   }
   return path;
 }
@@ -74,13 +73,13 @@ Value parse_value(const Option& option, const std::string& typed, const std::str
       return parse_number(option, typed, origin);
     case Kind::choice:
       if (std::count(option.choices.begin(), option.choices.end(), typed) > 0) return typed;
-      throw InputError(fmt::format("{}: \"{}\" is not one of {}{}", origin, typed, fmt::join(option.choices, ", "),
-                                   suggest(typed, option.choices)));
+      throw InputError(formatted("{}: \"{}\" is not one of {}{}", origin, typed, joined(option.choices, ", "),
+                                 suggest(typed, option.choices)));
     case Kind::flag:
     case Kind::boolean:
       if (typed == "true" || typed == "1") return true;
       if (typed == "false" || typed == "0") return false;
-      throw InputError(fmt::format("{}: \"{}\" is neither true nor false", origin, typed));
+      throw InputError(formatted("{}: \"{}\" is neither true nor false", origin, typed));
     case Kind::input:
     case Kind::output:
       return parse_path(option, typed, origin, folder);
@@ -100,10 +99,10 @@ std::vector<std::string> split_list(const std::string& list, const std::string& 
     auto item = list.substr(start, end - start);
     item.erase(0, item.find_first_not_of(' '));
     if (start > 0 && item.size() > 1 && item[0] == '0' && std::isdigit(item[1]) != 0) {
-      auto joined = list;
-      std::replace(joined.begin(), joined.end(), ',', '_');
+      auto together = list;
+      std::replace(together.begin(), together.end(), ',', '_');
       throw InputError(
-          fmt::format("{}: a comma starts a sweep, so \"{}\" is not one number; write {}", origin, list, joined));
+          formatted("{}: a comma starts a sweep, so \"{}\" is not one number; write {}", origin, list, together));
     }
     items.push_back(std::move(item));
     start = end + 1;
@@ -142,7 +141,7 @@ Option& option_named(std::vector<Option>& options, std::string_view key) {
 Setting parse_setting(const Option& option, const std::vector<std::string>& typed, const std::string& origin,
                       const std::string& folder) {
   if (option.kind == Kind::texts) return {{typed, ""}};
-  if (typed.empty()) throw InputError(fmt::format("{}: the list is empty", origin));
+  if (typed.empty()) throw InputError(formatted("{}: the list is empty", origin));
   Setting setting;
   std::set<std::string> seen;
   const bool wants_all = option.kind == Kind::choice && typed == std::vector<std::string>{"all"} &&
@@ -150,17 +149,17 @@ Setting parse_setting(const Option& option, const std::vector<std::string>& type
   for (const auto& list : wants_all ? option.choices : typed) {
     if (wants_all && list == "auto") continue;
     if (!option.advice.empty() && list != option.fallback) {
-      throw InputError(fmt::format("{}: {} does not apply; {}", origin, list, option.advice));
+      throw InputError(formatted("{}: {} does not apply; {}", origin, list, option.advice));
     }
     for (const auto& item : is_free_text(option.kind) ? std::vector{list} : split_list(list, origin)) {
       auto value = parse_value(option, item, origin, folder);
       auto spelling = is_free_text(option.kind) ? item : spell(value);
-      if (!seen.insert(spelling).second) throw InputError(fmt::format("{}: {} is listed twice", origin, item));
+      if (!seen.insert(spelling).second) throw InputError(formatted("{}: {} is listed twice", origin, item));
       setting.push_back({std::move(value), std::move(spelling)});
     }
   }
   if (setting.size() > 1 && (!option.sweeps || option.role == Role::run)) {
-    throw InputError(fmt::format("{}: takes one value, not a list", origin));
+    throw InputError(formatted("{}: takes one value, not a list", origin));
   }
   return setting;
 }
@@ -179,7 +178,7 @@ std::string suggest(std::string_view typed, const std::vector<std::string>& vali
   };
   const auto nearest = std::min_element(valid.begin(), valid.end(),
                                         [&](const auto& a, const auto& b) { return distance(a) < distance(b); });
-  return nearest == valid.end() ? "" : fmt::format("; did you mean \"{}{}\"?", prefix, *nearest);
+  return nearest == valid.end() ? "" : formatted("; did you mean \"{}{}\"?", prefix, *nearest);
 }
 
 std::vector<std::string> keys_of(const std::vector<Option>& options) {

@@ -1,9 +1,8 @@
 #include <tributary/study/parameters.hpp>
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <type_traits>
+
+#include <tributary/io/format.hpp>
 
 namespace tributary::study {
 
@@ -14,12 +13,12 @@ std::string spell(const Value& value) {
           return "";
         } else if constexpr (std::is_same_v<T, NamedNumbers>) {
           std::string text;
-          for (const auto& [name, number] : held) text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, number);
+          for (const auto& [name, number] : held) text += formatted("{}{}={}", text.empty() ? "" : " ", name, number);
           return text;
         } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-          return fmt::format("{}", held);
+          return formatted("{}", held);
         } else {
-          return fmt::format("{}", fmt::join(held, " "));
+          return joined(held, " ");
         }
       },
       value);

@@ -1,16 +1,15 @@
 #include <tributary/study/plan.hpp>
 
-#include <fmt/format.h>
-
 #include <set>
 
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 
 namespace tributary::study {
 namespace {
 
 [[noreturn]] void refuse_size() {
-  throw InputError(fmt::format("the sweeps make more than {} cases; shorten the lists, or split the run", max_cases));
+  throw InputError(formatted("the sweeps make more than {} cases; shorten the lists, or split the run", max_cases));
 }
 
 std::vector<PlannedCase> multiply(const Request& request) {
@@ -33,7 +32,7 @@ std::vector<PlannedCase> multiply(const Request& request) {
       const auto& choice = setting[index / period % setting.size()];
       planned.parameters.set(key, choice.value);
       if (setting.size() == 1) continue;
-      planned.id += fmt::format("/{}={}", key, choice.spelling);
+      planned.id += formatted("/{}={}", key, choice.spelling);
       planned.swept.push_back(key);
     }
     cases.push_back(std::move(planned));
@@ -47,9 +46,9 @@ void append_resolved(const PlannedCase& unresolved, std::vector<PlannedCase>& ca
   if (cases.size() + range.size() > max_cases) refuse_size();
   for (auto& parameters : range) {
     auto& planned = cases.emplace_back(unresolved);
-    planned.parameters = std::move(parameters);
+    planned.asked = planned.parameters = std::move(parameters);
     if (range.size() == 1) continue;
-    planned.id += fmt::format("/{}={}", workload.range_key, spell(planned.parameters.at(workload.range_key)));
+    planned.id += formatted("/{}={}", workload.range_key, spell(planned.parameters.at(workload.range_key)));
     planned.swept.push_back(workload.range_key);
   }
 }
@@ -65,7 +64,7 @@ std::vector<PlannedCase> expand(const std::vector<Request>& requests) {
       for (const auto& unresolved : multiply(request)) append_resolved(unresolved, cases);
       for (auto i = first; i < cases.size(); ++i) {
         if (!ids.insert(cases[i].id).second) {
-          throw InputError(fmt::format("the id \"{}\" is taken; give each case its own name", cases[i].id));
+          throw InputError(formatted("the id \"{}\" is taken; give each case its own name", cases[i].id));
         }
       }
     } catch (const InputError& error) {
@@ -77,10 +76,10 @@ std::vector<PlannedCase> expand(const std::vector<Request>& requests) {
 
 std::string signature(const PlannedCase& planned, Role role, const std::string& but) {
   std::string text = planned.workload->name;
-  for (const auto& [key, value] : planned.parameters) {
+  for (const auto& [key, value] : planned.asked) {
     const auto* option = find_option(planned.workload->options, key);
     if (key != but && (option != nullptr ? option->role : Role::problem) == role) {
-      text += fmt::format("\n{}={}", key, spell(value));
+      text += formatted("\n{}={}", key, spell(value));
     }
   }
   return text;
@@ -90,10 +89,10 @@ std::vector<std::string> fingerprint(const Plan& plan) {
   std::vector<std::string> lines{plan.action == Plan::Action::run    ? "a run"
                                  : plan.action == Plan::Action::info ? "info"
                                                                      : "help"};
-  for (const auto& [key, value] : plan.run) lines.push_back(fmt::format("{} = {}", key, spell(value)));
+  for (const auto& [key, value] : plan.run) lines.push_back(formatted("{} = {}", key, spell(value)));
   for (const auto& planned : plan.cases) {
-    lines.push_back(fmt::format("case {} (min-ranks {})", planned.id, planned.min_ranks));
-    for (const auto& [key, value] : planned.parameters) lines.push_back(fmt::format("{} = {}", key, spell(value)));
+    lines.push_back(formatted("case {} (min-ranks {})", planned.id, planned.min_ranks));
+    for (const auto& [key, value] : planned.parameters) lines.push_back(formatted("{} = {}", key, spell(value)));
   }
   return lines;
 }
@@ -104,7 +103,7 @@ const WorkloadOptions& find_workload(const Catalogue& catalogue, const std::stri
     if (workload.name == name) return workload;
     names.push_back(workload.name);
   }
-  throw InputError(fmt::format("{}: unknown workload \"{}\"{}", origin, name, suggest(name, names)));
+  throw InputError(formatted("{}: unknown workload \"{}\"{}", origin, name, suggest(name, names)));
 }
 
 }  // namespace tributary::study

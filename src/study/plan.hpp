@@ -26,6 +26,7 @@ struct PlannedCase {
   Parameters parameters = {};
   std::vector<std::string> swept = {};  ///< the keys in `id`
   std::int64_t min_ranks = 1;
+  Parameters asked = {};  ///< `parameters` before the case runs, and settles auto and the like
 };
 
 /// All that a command line asks for. It points into the catalogue from which it was made.
@@ -33,7 +34,7 @@ struct Plan {
   enum class Action { print, info, run } action = Action::run;
   std::string text = {};  ///< what Action::print prints
   std::string deck = {};
-  Parameters run = {};    ///< the options of Role::run, and the start-up `timeout`
+  Parameters run = {};  ///< the options of Role::run, and the start-up `timeout`
   std::vector<PlannedCase> cases = {};
   std::vector<std::string> kokkos_flags = {};
 };
@@ -44,7 +45,7 @@ Plan make_plan(const std::vector<std::string>& arguments, const Catalogue& catal
 /// Multiplies out the sweeps, in the order in which the options are declared.
 std::vector<PlannedCase> expand(const std::vector<Request>& requests);
 
-/// The options of `role` as text, except `but`: equal for two cases that agree in all of them.
+/// The options of `role`, as they were asked for, as text, except `but`: equal for two cases that agree in all of them.
 std::string signature(const PlannedCase& planned, Role role, const std::string& but = "");
 
 /// Lines that are equal for two plans only if they do the same.

@@ -49,7 +49,7 @@ const char* name_of(Status status);
 enum class Trouble { none, input, memory };
 
 struct CaseResult {
-  PlannedCase planned;
+  PlannedCase planned;  ///< with its options as they were resolved
   Status status = Status::skipped;
   Trouble trouble = Trouble::none;
   std::string reason = {};

@@ -1,7 +1,6 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 
+#include <tributary/io/format.hpp>
 #include <tributary/study/results.hpp>
 #include <tributary/study/transports.hpp>
 
@@ -35,7 +34,7 @@ std::string table_of(const Cases& cases) {
     }
     if (const auto& fom = result->fom) row[3] = rate(*fom, result->fom_unit);
     if (const auto& share = result->efficiency) {
-      row[4] = fmt::format("{} {}", with_unit(*share, Unit::percent), result->limit.substr(0, result->limit.find('_')));
+      row[4] = formatted("{} {}", with_unit(*share, Unit::percent), result->limit.substr(0, result->limit.find('_')));
     }
     for (const auto& column : columns) row.push_back(column_cell(*result, column));
     row.emplace_back(result->status == Status::failed ? "FAILED" : name_of(result->status));
@@ -61,9 +60,9 @@ std::string remarks_on(const Cases& cases) {
   }
   std::string lines;
   for (const auto& [text, which] : remarks) {
-    const auto others = which.size() > 1 ? fmt::format(" and {} more", which.size() - 1) : "";
-    const auto subject = which.size() == cases.size() ? "" : fmt::format("{}{}: ", which.front()->planned.id, others);
-    lines += fmt::format("  * {}{}\n", subject, text);
+    const auto others = which.size() > 1 ? formatted(" and {} more", which.size() - 1) : "";
+    const auto subject = which.size() == cases.size() ? "" : formatted("{}{}: ", which.front()->planned.id, others);
+    lines += formatted("  * {}{}\n", subject, text);
   }
   return lines;
 }
@@ -80,14 +79,14 @@ std::string to_tables(const RunResults& run) {
   std::string text;
   for (const auto& cases : groups) {
     const auto& workload = *cases.front()->planned.workload;
-    text += fmt::format("\n{}: {}\n", workload.name, workload.summary);
+    text += formatted("\n== {} ==  {}\n", workload.name, workload.summary);
     if (workload.range_key == "bytes") {
       for (const auto& comparison : TransportComparison::among(run.cases)) text += comparison.table();
     }
     text += table_of(cases) + remarks_on(cases);
   }
   if (!run.findings.empty()) text += "\nFindings\n";
-  for (const auto& finding : run.findings) text += fmt::format("  - {}\n", finding);
+  for (const auto& finding : run.findings) text += formatted("  - {}\n", finding);
   return text + "\n";
 }
 
@@ -96,17 +95,17 @@ std::string to_closing_lines(const RunResults& run, int status) {
   std::map<Status, int> tally;
   for (const auto& result : run.cases) {
     ++tally[result.status];
-    text += fmt::format("FOM {} {} {} {}{}\n", result.planned.id, result.fom ? fmt::format("{:.6g}", *result.fom) : "-",
-                        result.fom_unit.empty() ? "-" : result.fom_unit, name_of(result.status),
-                        result.correctness_only ? " (correctness only)" : "");
+    text += formatted("FOM {} {} {} {}{}\n", result.planned.id, result.fom ? formatted("{:.6g}", *result.fom) : "-",
+                      result.fom_unit.empty() ? "-" : result.fom_unit, name_of(result.status),
+                      result.correctness_only ? " (correctness only)" : "");
   }
   const char* verdict = status > 1                     ? "ERROR"
                         : status == 1                  ? "FAILED"
                         : tally[Status::unchecked] > 0 ? "UNCHECKED"
                                                        : "PASSED";
-  return text + fmt::format("VERDICT {}: {} passed, {} failed, {} skipped, {} unchecked\n", verdict,
-                            tally[Status::passed], tally[Status::failed], tally[Status::skipped],
-                            tally[Status::unchecked]);
+  return text + formatted("VERDICT {}: {} passed, {} failed, {} skipped, {} unchecked\n", verdict,
+                          tally[Status::passed], tally[Status::failed], tally[Status::skipped],
+                          tally[Status::unchecked]);
 }
 
 }  // namespace tributary::study

@@ -1,9 +1,8 @@
 #include <tributary/study/transports.hpp>
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
+
+#include <tributary/io/format.hpp>
 
 namespace tributary::study {
 namespace {
@@ -12,14 +11,14 @@ namespace {
 std::string size_name(std::int64_t bytes) {
   std::size_t power = 0;
   for (; bytes % 1024 == 0 && power < 3; ++power) bytes /= 1024;
-  return fmt::format("{} {}", bytes, std::vector{"B", "KiB", "MiB", "GiB"}[power]);
+  return formatted("{} {}", bytes, std::vector{"B", "KiB", "MiB", "GiB"}[power]);
 }
 
 std::string title_of(const PlannedCase& planned) {
   auto title = planned.name;
   for (const auto& key : planned.swept) {
     if (key != "comm" && key != "bytes" && key != "count") {
-      title += fmt::format("/{}={}", key, spell(planned.parameters.at(key)));
+      title += formatted("/{}={}", key, spell(planned.parameters.at(key)));
     }
   }
   return title;
@@ -98,8 +97,9 @@ std::string TransportComparison::table() const {
     row.emplace_back(verdict == Status::failed ? "FAILED" : name_of(verdict));
   }
   const auto& any = *by_size_.begin()->second.begin()->second;
-  return fmt::format("  {}: {} {}, bandwidths in GB/s; time is {}\n{}", title_, spell(any.planned.parameters.at("datatype")),
-                     spell(any.planned.parameters.at("op")), spell(any.results.at("timing_rule")), aligned(rows));
+  return formatted("  {}: {} {}, bandwidths in GB/s; time is {}\n{}", title_,
+                   spell(any.planned.parameters.at("datatype")), spell(any.planned.parameters.at("op")),
+                   spell(any.results.at("timing_rule")), aligned(rows));
 }
 
 std::vector<std::string> TransportComparison::findings() const {
@@ -109,18 +109,19 @@ std::vector<std::string> TransportComparison::findings() const {
     if (!results.begin()->second->results.has("busbw_gb_s")) continue;  // one rank communicates nothing
     const auto lead = lead_among(results);
     if (!lead) continue;
-    last = lead->winner.empty() ? fmt::format("at {} the best two are within the noise", size_name(bytes))
-                                : fmt::format("at {}, {} is {:.2f}x as fast as {}", size_name(bytes), lead->winner,
-                                              lead->ratio, lead->runner_up);
+    last = lead->winner.empty() ? formatted("at {} the best two are within the noise", size_name(bytes))
+                                : formatted("at {}, {} is {:.2f}x as fast as {}", size_name(bytes), lead->winner,
+                                            lead->ratio, lead->runner_up);
     if (lead->winner.empty() || lead->winner == leader) continue;
-    changes.push_back(fmt::format("{} {} from {}", lead->winner, leader.empty() ? "leads" : "takes over", size_name(bytes)));
+    changes.push_back(
+        formatted("{} {} from {}", lead->winner, leader.empty() ? "leads" : "takes over", size_name(bytes)));
     leader = lead->winner;
   }
   if (last.empty()) return {};
-  if (by_size_.size() == 1) return {fmt::format("{}: {}", title_, last)};
+  if (by_size_.size() == 1) return {formatted("{}: {}", title_, last)};
   if (changes.empty()) return {title_ + ": the best two transports are within the noise at every size"};
-  return {fmt::format("{}: {}{}; {}", title_, fmt::join(changes, ", "),
-                      changes.size() == 1 ? ", and the winner never changes" : "", last)};
+  return {formatted("{}: {}{}; {}", title_, joined(changes, ", "),
+                    changes.size() == 1 ? ", and the winner never changes" : "", last)};
 }
 
 }  // namespace tributary::study

@@ -1,17 +1,17 @@
 #include <tributary/study/units.hpp>
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
+
+#include <tributary/io/format.hpp>
 
 namespace tributary::study {
 namespace {
 
 std::string three_figures(double value) {
   const double size = std::abs(value);
-  if (size != 0 && (size < 0.01 || size >= 1e6)) return fmt::format("{:.3g}", value);
-  return fmt::format("{:.{}f}", value, size >= 99.95 ? 0 : size >= 9.995 ? 1 : size >= 0.9995 ? 2 : 3);
+  if (size != 0 && (size < 0.01 || size >= 1e6)) return formatted("{:.3g}", value);
+  return formatted("{:.{}f}", value, size >= 99.95 ? 0 : size >= 9.995 ? 1 : size >= 0.9995 ? 2 : 3);
 }
 
 /// Steps through `names`, each a thousand times the last.
@@ -28,9 +28,9 @@ std::string with_unit(double value, Unit unit) {
     case Unit::seconds:
       return scaled(value * 1e9, {"ns", "us", "ms", "s"});
     case Unit::bytes:
-      return value < 1000 ? fmt::format("{:.0f} B", value) : scaled(value, {"B", "kB", "MB", "GB", "TB", "PB"});
+      return value < 1000 ? formatted("{:.0f} B", value) : scaled(value, {"B", "kB", "MB", "GB", "TB", "PB"});
     case Unit::percent:
-      return fmt::format("{:.{}f}%", 100 * value, std::abs(value) < 0.0995 ? 1 : 0);
+      return formatted("{:.{}f}%", 100 * value, std::abs(value) < 0.0995 ? 1 : 0);
     default:
       return three_figures(value);
   }
@@ -38,11 +38,12 @@ std::string with_unit(double value, Unit unit) {
 
 std::string rate(double value, const std::string& unit) {
   if (unit == "GB/s") return three_figures(value) + " GB/s";
+  if (unit == "flop/s") return scaled(value, {unit, "kflop/s", "Mflop/s", "Gflop/s", "Tflop/s"});
   return scaled(value, {unit, "k " + unit, "M " + unit, "G " + unit, "T " + unit});
 }
 
 std::string counted(long long count, const std::string& noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return formatted("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string preview(const std::vector<double>& values) {
@@ -50,7 +51,7 @@ std::string preview(const std::vector<double>& values) {
   std::string text;
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (i < head || i + tail >= values.size()) {
-      text += fmt::format("{}{:.10g}", i > 0 ? ", " : "", values[i]);
+      text += formatted("{}{:.10g}", i > 0 ? ", " : "", values[i]);
     } else if (i == head) {
       text += ", ...";
     }
@@ -67,7 +68,7 @@ std::string aligned(const std::vector<std::vector<std::string>>& rows) {
     for (const auto& row : rows) width = std::max(width, row[column].size());
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const auto cell = rows[i][column].empty() ? "-" : rows[i][column];
-      lines[i] += column == 0 ? fmt::format("  {:<{}}", cell, width) : fmt::format("  {:>{}}", cell, width);
+      lines[i] += column == 0 ? formatted("  {:<{}}", cell, width) : formatted("  {:>{}}", cell, width);
     }
   }
   std::string text;

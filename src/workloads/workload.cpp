@@ -1,9 +1,8 @@
 #include <tributary/workloads/workload.hpp>
 
-#include <fmt/format.h>
-
 #include <tributary/device/runtime.hpp>
 #include <tributary/io/data_file.hpp>
+#include <tributary/io/format.hpp>
 
 namespace tributary {
 
@@ -26,7 +25,7 @@ Index Context::global_size(const std::string& key) const {
   const Index factor = parameters.is("scaling", "weak") ? world.size() : 1;
   Index size = 0;
   if (!__builtin_mul_overflow(parameters.count(key), factor, &size)) return size;
-  throw InputError(fmt::format("--{} times {} ranks is beyond 64 bits", key, factor));
+  throw InputError(formatted("--{} times {} ranks is beyond 64 bits", key, factor));
 }
 
 std::vector<Stream> Context::make_streams() const {
@@ -37,8 +36,8 @@ std::vector<Stream> Context::make_streams() const {
 
 void Context::note_overlap(const std::vector<Stream>& streams) const {
   if (!world.any(streams.size() > 1 && !streams.front().is_asynchronous())) return;
-  notes.push_back(fmt::format("no overlap: the streams took turns, as this {} run has fewer threads than streams",
-                              device::build().backend));
+  notes.push_back(formatted("no overlap: the streams took turns, as this {} run has fewer threads than streams",
+                            device::build().backend));
 }
 
 void Context::connect(Index bytes) const {
@@ -51,18 +50,20 @@ void require_beside(const study::Parameters& parameters, const std::string& need
     return parameters.has(key) && parameters.at(key) != study::Value(false);
   };
   for (const auto& key : keys) {
-    if (is_set(key) && !is_set(needed)) throw InputError(fmt::format("--{} has no meaning without --{}", key, needed));
+    if (is_set(key) && !is_set(needed)) throw InputError(formatted("--{} has no meaning without --{}", key, needed));
   }
 }
 
 void require_strong_scaling(const study::Parameters& parameters, const std::string& key) {
   if (parameters.has(key) && parameters.is("scaling", "weak")) {
-    throw InputError(fmt::format("--scaling weak needs generated data, but --{} fixes the size; drop one of them", key));
+    throw InputError(formatted("--scaling weak needs generated data, but --{} fixes the size; drop one of them", key));
   }
 }
 
 study::Option format_option() {
-  return {.key = "format", .kind = study::Kind::choice, .help = "the data file's format; auto tells it from the content",
+  return {.key = "format",
+          .kind = study::Kind::choice,
+          .help = "the data file's format; auto tells it from the content",
           .choices = io::format_names()};
 }
 

@@ -89,7 +89,8 @@ std::unique_ptr<Case> make_in_precision(const Context& context) {
 }
 
 /// Refuses each of `keys` that is set although `needed` is not.
-void require_beside(const study::Parameters& parameters, const std::string& needed, const std::vector<std::string>& keys);
+void require_beside(const study::Parameters& parameters, const std::string& needed,
+                    const std::vector<std::string>& keys);
 
 /// Refuses --scaling weak where the file under `key` fixes the size.
 void require_strong_scaling(const study::Parameters& parameters, const std::string& key);

@@ -38,6 +38,12 @@ def test_zero_where_a_platform_failed_or_lacks_the_workload(tmp_path, second, no
 def test_a_configuration_that_one_platform_lacks_does_not_zero_the_workload(tmp_path):
     output = figure(tmp_path, [case("mpi", 2), case("nccl")], [case("mpi"), case("nccl", status="skipped")])
     assert row(output, "logreg").startswith("logreg (mpi) n/a 66.7%")
+    assert "other cases that did not run everywhere: 1" in output
+
+
+def test_an_allreduce_on_one_rank_gets_no_figure(tmp_path):
+    alone = [case("x", workload="allreduce", fom={"value": None})]
+    assert row(figure(tmp_path, alone, alone), "allreduce").startswith("allreduce (x) n/a n/a")
 
 
 def test_unlike_problems_get_no_figure(tmp_path):

@@ -10,7 +10,8 @@ from job_support import BUILD, MPIEXEC, ROOT, SCRIPTS, SMALL, clean_environment,
 RECORD = 'n=$(ls "$CALLS" | wc -l); { echo "${0##*/} $*"; env; } >"$CALLS/$((100 + n))"\n'
 LAUNCHER = """case " $* " in
   *" info "*) [ -z "$NO_NCCL" ] || echo "    nccl: not available: this build has no NCCL" ;;
-  *" comm=$FAILING "*) exit 3 ;;
+  *" comm=$FAILING "*) exit "${STATUS:-3}" ;;
+  *" comm=nccl "*) [ -z "$NO_NCCL" ] || exit 2 ;;
 esac
 """
 MOCKS = {
@@ -102,7 +103,11 @@ def test_aurora_has_a_rank_per_tile_and_no_nccl(site):
 
 def test_a_missing_transport_is_no_failure(site):
     done = site.job("slurm", NO_NCCL="1")
-    assert (done.returncode, list(done.steps)) == (0, ["mpi", "mpi-staged"])
+    assert (done.returncode, list(done.steps)) == (0, ["nccl", "mpi", "mpi-staged"])
+
+
+def test_bad_input_is_not_taken_for_a_missing_transport(site):
+    assert site.job("slurm", FAILING="nccl", STATUS="2").returncode == 2
 
 
 def test_a_failed_step_fails_the_job_after_the_others_have_run(site):
@@ -143,7 +148,7 @@ def test_an_install_tree_is_found(site, name):
 )
 def test_a_mistake_stops_the_job_with_advice(site, variables, message):
     done = site.job("slurm", **variables)
-    assert done.returncode != 0 and message in done.stdout and not done.steps
+    assert done.returncode != 0 and message in done.stdout and "mpi" not in done.steps
 
 
 @pytest.mark.parametrize(("name", "size"), [("frontier", "--nodes={} "), ("polaris", "select={}:system=polaris ")])

@@ -19,7 +19,7 @@ from .results import grouped
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#f0e442"]
 MARKERS, GREY = "osD^vPX", "#999999"
-WIDTH, ROW = 6.4, 0.24  # inches
+WIDTH, ROW = 6.2, 0.24  # inches
 STYLE = {
     "font.size": 10,
     "svg.fonttype": "none",
@@ -100,12 +100,15 @@ def draw_bars(axes: Any, chart: Bars) -> float:
 def draw_timeline(axes: Any, chart: Timeline) -> float:
     lanes = list(dict.fromkeys(span.lane for span in chart.spans))
     by_name = grouped(chart.spans, lambda span: span.name)
-    colours = dict(zip(sorted(by_name, key=lambda name: -sum(span.length for span in by_name[name])), COLOURS))
+    end = max(span.start + span.length for span in chart.spans)
+    totals = {name: sum(span.length for span in spans) for name, spans in by_name.items()}
+    visible = [name for name in sorted(totals, key=lambda name: -totals[name]) if totals[name] > end / 200]
+    colours = dict(zip(visible, COLOURS))
     for name, spans in grouped(chart.spans, lambda span: span.name if span.name in colours else "other").items():
         rows, lengths, starts = zip(*((lanes.index(span.lane), span.length, span.start) for span in spans))
         look = {"color": colours.get(name, GREY), "edgecolor": "white", "linewidth": 0.2}
         axes.barh(rows, lengths, 0.7, starts, label=literal(name, 36), **look)
-    set_axis(axes, "x", chart.x, [span.start + span.length for span in chart.spans])
+    set_axis(axes, "x", chart.x, [end])
     return label_rows(axes, lanes)
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import statistics
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import text
 from .results import Case, Run, describe_differences, grouped, problem_differences, timed_cases
+
+UNLIKE = "the problem differs: "
 
 
 @dataclass
@@ -52,8 +54,8 @@ def application_efficiencies(runs: list[Run]) -> dict[Case, float]:
     """Each timed case against the fastest that solves its problem on its platform."""
     efficiencies = {}
     for rivals in grouped(timed_cases(runs), Case.contest).values():
-        rates = {case: case.fom or 1 / case.median for case in rivals}  # an all-reduce on one rank has no figure
-        efficiencies.update({case: rate / max(rates.values()) for case, rate in rates.items()})
+        best = max(case.fom for case in rivals)
+        efficiencies.update({case: case.fom / best for case in rivals if case.fom})
     return efficiencies
 
 
@@ -66,7 +68,7 @@ def score_case(
     score = Score(entries[0].id, [], None, None, [], rivals[entries[0].contest()])
     for number, case in enumerate(chosen, 1):
         if case and case.timed:
-            score.cells.append(f"{text.percent(case.efficiency)} / {text.percent(application[case])}")
+            score.cells.append(f"{text.percent(case.efficiency)} / {text.percent(application.get(case))}")
             score.notes += [f"unchecked on [{number}]"] * (case.status == "unchecked")
         else:
             state = "missing" if case is None else case.status if case.status in ("failed", "skipped") else "not timed"
@@ -76,16 +78,19 @@ def score_case(
     score.notes += [f"differs in --{difference}" for difference in describe_differences(timed, ["linalg"])]
     differences = problem_differences(timed)
     if differences:
-        score.notes.append("the problem differs: " + ", ".join(differences))
+        score.notes.append(UNLIKE + ", ".join(differences))
     if len(timed) < len(platforms):
         score.architectural = score.application = 0.0
+    elif not all(case.fom for case in timed):
+        score.notes.append("an all-reduce on one rank has no figure of merit")
     elif not differences:
         score.application = statistics.harmonic_mean([application[case] for case in timed])
         rated = [case.efficiency for case in timed if case.efficiency]
         if len(rated) == len(timed):
             score.architectural = statistics.harmonic_mean(rated)
         else:
-            score.notes.append("not rated against a limit")
+            unrated = [f"[{number}]" for number, case in enumerate(timed, 1) if not case.efficiency]
+            score.notes.append("no limit applies on " + ", ".join(unrated))
     return score
 
 
@@ -96,7 +101,13 @@ def score_workload(scores: list[Score]) -> Score:
     best = max(
         reversed(scores), key=lambda s: (bool(s.application), s.application is None, s.rivals, s.application or 0)
     )
-    return failed[0] if failed else best
+    shown = failed[0] if failed else best
+    others = [score for score in scores if score is not shown]
+    remarks = {
+        "that did not run everywhere": sum(score.application == 0 for score in others),
+        "whose problem differs": sum(note.startswith(UNLIKE) for score in others for note in score.notes),
+    }
+    return replace(shown, notes=shown.notes + [f"other cases {what}: {n}" for what, n in remarks.items() if n])
 
 
 def portability(runs: list[Run]) -> Portability:

@@ -43,9 +43,9 @@ def scaling(runs: list[Run]) -> Section:
             series.append(Series(label, points, hollow={ranks for ranks, case in curve.items() if case.run.shared}))
             last = curve[max((ranks for ranks, case in curve.items() if not case.run.shared), default=base.run.ranks)]
             if last is not base and not base.run.shared:
-                ends.append((last.run.ranks, efficiency(base, last), base.run.ranks, label))
+                ends.append((last.run.ranks, last.fom, efficiency(base, last), base.run.ranks, label))
         if ends:
-            ranks, kept, first, label = max(ends)
+            ranks, _, kept, first, label = max(ends)  # the fastest case, since a slow one scales more easily
             section.findings.append(
                 f"{platform}: {workload} has a {kind}-scaling efficiency of {kept:.0%} "
                 f"from {first} to {ranks} ranks ({label})"

@@ -59,7 +59,7 @@ def roofline(runs: list[Run]) -> Section:
         if run.shared or "read_gb_s" not in run.limits:
             section.notes.append(f"{platform}: left out, since no rank measured the limits of a device of its own.")
             continue
-        drawn = [case for case in own if case.run.launch == run.launch]
+        drawn = sorted((case for case in own if case.run.launch == run.launch), key=lambda case: case.workload)
         intensity = {case: case.work["flops"] / case.work["bytes"] for case in drawn}
         series = [
             Series(
@@ -76,9 +76,7 @@ def roofline(runs: list[Run]) -> Section:
                 left, right = min(*intensity.values(), peak / read) / 2, max(*intensity.values(), peak / read) * 2
                 roof = [(left, left * read), (peak / read, peak), (right, peak)]
                 series.append(Series(f"{precision} roof: {read:,.0f} GB/s, {peak:,.0f} GFLOP/s", roof, "guide"))
-        caption = (
-            "The roofs were measured in the same run. A hollow point's data fit in cache, so it may lie above them."
-        )
+        caption = "The roofs are the measured limits. A hollow point's data fit in cache, so it may lie above them."
         x, y = Axis("Arithmetic intensity (flop/byte)", 10), Axis("Rate per rank (GFLOP/s)", 10)
         section.charts.append(Lines("Roofline", run.launch, x, caption, y, series))
     return section

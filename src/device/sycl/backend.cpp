@@ -83,7 +83,8 @@ Properties backend::query_properties() {
   // The compiler picks each kernel's sub-group size, so only the least is sure.
   const auto sizes = device.get_info<sycl::info::device::sub_group_sizes>();
   facts.lanes = static_cast<int>(*std::min_element(sizes.begin(), sizes.end()));
-  facts.cache_bytes = device.is_cpu() ? cpu_cache_bytes() : device.get_info<sycl::info::device::global_mem_cache_size>();
+  facts.cache_bytes =
+      device.is_cpu() ? cpu_cache_bytes() : device.get_info<sycl::info::device::global_mem_cache_size>();
   return facts;
 }
 

@@ -1,9 +1,8 @@
 // cuSOLVER's sytrd launches several kernels per column, so at order 1,000 it is bound by their latency. Here each
-// block keeps some whole columns in shared memory for the entire reduction, and the blocks meet once per column.
+// block keeps some whole columns on chip for the entire reduction, and the blocks meet once per column.
 #include <tributary/linalg/cuda/tridiagonal.hpp>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <tributary/device/cuda/native.hpp>
 #include <tributary/device/runtime.hpp>
@@ -16,25 +15,39 @@ constexpr unsigned all_lanes = 0xffffffff;
 constexpr int rows_per_thread = 4;
 constexpr int max_threads = max_resident_order / rows_per_thread;
 constexpr int max_warps = max_threads / warp;
-constexpr int group = 8;  // columns whose dot products share one round of shuffles
+// Neighbouring columns that go together: their dot products share their shuffles, and their mail is one cache line.
+constexpr int group = 8;
+constexpr int max_groups = 4;  // to a block
+
+using Patch = double[group][rows_per_thread];
 
 struct Problem {
-  double* matrix;
+  const double* matrix;
   double* diagonal;
   double* beside;
-  double2* mailbox;  // for each step and live column: its entry of p, and its entry in the next row
+  double2* mailbox;  // for each step and column: its entry of p, and its entry in the next row
   int order;
-  int columns;  // per block; block b has columns b, b + blocks, ...
-  int spilled;  // the first of them, which are finished soonest, stay in global memory
+  int groups;  // block b has groups b, b + blocks, ...: the last in registers, the others in shared memory
 };
 
-__device__ double block_sum(double value, double* partials) {
+__host__ __device__ int mail_stride(int order) {
+  return (order + group - 1) / group * group;
+}
+
+/// The sum of one number from each warp, `stride` apart. Those of absent warps are zero.
+__device__ double sum_of_warps(const double* parts, int stride) {
+  double sums[4] = {};
+#pragma unroll
+  for (int i = 0; i < max_warps; ++i) sums[i % 4] += parts[i * stride];
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+__device__ double block_sum(double value, double* parts) {
+#pragma unroll
   for (int distance = warp / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(all_lanes, value, distance);
-  if (threadIdx.x % warp == 0) partials[threadIdx.x / warp] = value;
+  if (threadIdx.x % warp == 0) parts[threadIdx.x / warp] = value;
   __syncthreads();
-  double sum = 0;
-  for (int i = 0; i < blockDim.x / warp; ++i) sum += partials[i];
-  return sum;
+  return sum_of_warps(parts, 1);
 }
 
 /// Sums each of `values` over the warp. Lane l returns the sum of values[l % group].
@@ -76,104 +89,109 @@ __device__ double updated(double a, double v_i, double w_i, double v_j, double w
 }
 
 /// Step k reflects column k with (u, tau), and forms p = tau A u in the pass that applies the previous step's update
-/// A -= v wT + w vT. Every block computes the vectors for itself; a thread holds the same rows of each.
+/// A -= v wT + w vT. Every block computes the vectors for itself; a thread holds the same rows of each. They are zero
+/// in rows that are finished or beyond the matrix, so the pass needs no test for those.
 __global__ void __launch_bounds__(max_threads) reduce_columns(Problem problem) {
-  extern __shared__ double shared[];
-  __shared__ double norm_parts[max_warps], dot_parts[max_warps], first_x, first_p;
-  const int n = problem.order, columns = problem.columns, warps = blockDim.x / warp;
-  double* const own_v = shared;
-  double* const own_w = own_v + columns;
-  double* const next_row = own_w + columns;
-  double* const column_parts = next_row + columns;
-  double* const resident = column_parts + columns * warps;
-  const auto index_of = [&](int c) -> int { return blockIdx.x + c * gridDim.x; };
-  const auto column_of = [&](int c) {
-    return c < problem.spilled ? problem.matrix + index_of(c) * n : resident + (c - problem.spilled) * n;
+  constexpr int most_columns = max_groups * group;
+  extern __shared__ double stored[];
+  __shared__ double norm_parts[max_warps], dot_parts[max_warps], column_parts[max_warps][most_columns];
+  __shared__ double own_v[most_columns], own_w[most_columns], next_row[most_columns], first_x, first_p;
+  const int n = problem.order, thread = threadIdx.x, threads = blockDim.x, last_group = problem.groups - 1;
+  const auto row = [&](int r) { return thread + r * threads; };
+  const auto column = [&](int slot) -> int { return (slot / group * gridDim.x + blockIdx.x) * group + slot % group; };
+  const auto stored_at = [&](int g, int c, int r) -> double& {
+    return stored[((g * group + c) * rows_per_thread + r) * threads + thread];
   };
-  const int last_column = index_of((n - 1 - blockIdx.x) / gridDim.x);
+  int last_column = 0;
+  for (int slot = 0; slot < problem.groups * group && column(slot) < n; ++slot) last_column = column(slot);
 
-  int row[rows_per_thread], own_slot[rows_per_thread];
+  for (int i = thread; i < max_warps * most_columns; i += threads) column_parts[i / most_columns][i % most_columns] = 0;
+  if (thread < max_warps) norm_parts[thread] = dot_parts[thread] = 0;
+  if (thread < most_columns) own_v[thread] = own_w[thread] = 0;
+  Patch held;
+  int own_slot[rows_per_thread];
   double x[rows_per_thread], v[rows_per_thread] = {}, w[rows_per_thread] = {};
 #pragma unroll
   for (int r = 0; r < rows_per_thread; ++r) {
-    const int i = threadIdx.x + r * blockDim.x;
-    row[r] = i < n ? i : -1;
-    own_slot[r] = i < n && i % gridDim.x == blockIdx.x ? i / gridDim.x : -1;
-    x[r] = i < n ? problem.matrix[i] : 0;
-    for (int c = problem.spilled; i < n && index_of(c) < n; ++c) column_of(c)[i] = problem.matrix[index_of(c) * n + i];
+    const auto entry = [&](int j) { return row(r) < n && j < n ? problem.matrix[j * n + row(r)] : 0; };
+    const int whole_group = row(r) / group, blocks = gridDim.x;
+    own_slot[r] = row(r) < n && whole_group % blocks == blockIdx.x ? whole_group / blocks * group + row(r) % group : -1;
+    x[r] = entry(0);
+#pragma unroll
+    for (int c = 0; c < group; ++c) {
+      held[c][r] = entry(column(last_group * group + c));
+      for (int g = 0; g < last_group; ++g) stored_at(g, c, r) = entry(column(g * group + c));
+    }
   }
+  __syncthreads();
 
-  double2* mail = problem.mailbox;  // indexed by column
-  for (int k = 0;; mail += n - 1 - k, ++k) {
+  for (int k = 0;; ++k) {
     double squares = 0;
 #pragma unroll
     for (int r = 0; r < rows_per_thread; ++r) {
-      if (row[r] == k && last_column == n - 1) problem.diagonal[k] = x[r];
-      if (row[r] == k + 1) first_x = x[r];
-      if (row[r] > k + 1) squares += x[r] * x[r];
+      if (row(r) == k && last_column == n - 1) problem.diagonal[k] = x[r];
+      if (row(r) == k + 1) first_x = x[r];
+      if (row(r) <= k + 1) x[r] = 0;
       if (own_slot[r] >= 0) own_v[own_slot[r]] = v[r], own_w[own_slot[r]] = w[r];
+      squares += x[r] * x[r];
     }
     if (k == last_column) return;
     squares = block_sum(squares, norm_parts);
     const double alpha = first_x;
     const bool is_reduced = squares < 1e-290;  // nearer to underflow, the reflector would not be orthogonal
-    const double beta = is_reduced ? alpha : -copysign(sqrt(alpha * alpha + squares), alpha);
-    const double tau = is_reduced ? 0 : (beta - alpha) / beta, scale = is_reduced ? 0 : 1 / (alpha - beta);
-    if (threadIdx.x == 0 && last_column == n - 1) problem.beside[k] = beta;
+    const double beta = is_reduced ? alpha : -copysign(sqrt(alpha * alpha + squares), alpha), pivot = alpha - beta;
+    const double inverse = is_reduced ? 0 : 1 / (pivot * beta), tau = -pivot * pivot * inverse;
+    if (thread == 0 && last_column == n - 1) problem.beside[k] = beta;
     double u[rows_per_thread];
 #pragma unroll
-    for (int r = 0; r < rows_per_thread; ++r) u[r] = row[r] > k + 1 ? x[r] * scale : row[r] == k + 1 ? 1 : 0;
+    for (int r = 0; r < rows_per_thread; ++r) u[r] = row(r) == k + 1 ? 1 : x[r] * (beta * inverse);
 
-    const auto is_live = [&](int c) { return index_of(c) > k && index_of(c) < n; };
-    for (int first = 0; first < columns; first += group) {
-      if (index_of(first + group - 1) <= k) continue;
-      double a[group][rows_per_thread], dots[group] = {};
-#pragma unroll
-      for (int c = 0; c < group; ++c) {
-#pragma unroll
-        for (int r = 0; r < rows_per_thread; ++r) {
-          a[c][r] = is_live(first + c) && row[r] > k ? column_of(first + c)[row[r]] : 0;
-        }
-      }
-#pragma unroll
-      for (int c = 0; c < group; ++c) {
-        if (!is_live(first + c)) continue;
-        const double v_j = own_v[first + c], w_j = own_w[first + c];
-#pragma unroll
-        for (int r = 0; r < rows_per_thread; ++r) {
-          if (row[r] <= k) continue;
-          const double entry = updated(a[c][r], v[r], w[r], v_j, w_j);
-          column_of(first + c)[row[r]] = entry;
-          if (row[r] == k + 1) next_row[first + c] = entry;
-          dots[c] += entry * u[r];
-        }
-      }
-      const double dot = warp_sums(dots);
-      if (threadIdx.x % warp < group) column_parts[threadIdx.x / warp * columns + first + threadIdx.x % warp] = dot;
-    }
-    __syncthreads();
-    for (int c = threadIdx.x; c < columns; c += blockDim.x) {
-      if (!is_live(c)) continue;
-      double dot = 0;
-      for (int i = 0; i < warps; ++i) dot += column_parts[i * columns + c];
-      post(mail + index_of(c), tau * dot, next_row[c]);
-    }
-
-    double2 got[rows_per_thread] = {};
-    for (bool is_missing = true; is_missing;) {
-      is_missing = false;
+    const auto update_group = [&](int g, auto entry_at) {
+      if (column(g * group + group - 1) <= k || column(g * group) >= n) return;
+      double dots[group] = {};
 #pragma unroll
       for (int r = 0; r < rows_per_thread; ++r) {
-        if (row[r] > k) got[r] = peek(mail + row[r]);
+        if ((row(r) | (warp - 1)) <= k) continue;
+#pragma unroll
+        for (int c = 0; c < group; ++c) {
+          double& entry = entry_at(c, r);
+          entry = updated(entry, v[r], w[r], own_v[g * group + c], own_w[g * group + c]);
+          dots[c] += entry * u[r];
+        }
+        if (row(r) != k + 1) continue;
+#pragma unroll
+        for (int c = 0; c < group; ++c) next_row[g * group + c] = entry_at(c, r);
+      }
+      const double dot = warp_sums(dots);
+      if (thread % warp < group) column_parts[thread / warp][g * group + thread % warp] = dot;
+    };
+    for (int g = 0; g < last_group; ++g) update_group(g, [&](int c, int r) -> double& { return stored_at(g, c, r); });
+    update_group(last_group, [&](int c, int r) -> double& { return held[c][r]; });
+    __syncthreads();
+    double2* const mail = problem.mailbox + k * mail_stride(n);
+    if (thread < problem.groups * group && column(thread | (group - 1)) > k && column(thread & -group) < n) {
+      post(mail + column(thread), tau * sum_of_warps(&column_parts[0][thread], most_columns), next_row[thread]);
+    }
+
+    double2 got[rows_per_thread];
+    bool is_missing[rows_per_thread];
+#pragma unroll
+    for (int r = 0; r < rows_per_thread; ++r) got[r] = {}, is_missing[r] = row(r) > k && row(r) < n;
+    for (bool is_any_missing = true; is_any_missing;) {
+      is_any_missing = false;
+#pragma unroll
+      for (int r = 0; r < rows_per_thread; ++r) {
+        if (is_missing[r]) got[r] = peek(mail + row(r));
       }
 #pragma unroll
-      for (int r = 0; r < rows_per_thread; ++r) is_missing |= is_empty(got[r].x) || is_empty(got[r].y);
+      for (int r = 0; r < rows_per_thread; ++r)
+        is_any_missing |= is_missing[r] = is_empty(got[r].x) || is_empty(got[r].y);
     }
     double p_dot_u = 0;
 #pragma unroll
     for (int r = 0; r < rows_per_thread; ++r) {
       p_dot_u += got[r].x * u[r];
-      if (row[r] == k + 1) first_p = got[r].x;
+      if (row(r) == k + 1) first_p = got[r].x;
     }
     const double shift = tau / 2 * block_sum(p_dot_u, dot_parts);
     const double first_w = first_p - shift;
@@ -189,35 +207,55 @@ __global__ void __launch_bounds__(max_threads) reduce_columns(Problem problem) {
 /// The shared memory that a block may use beside the kernel's fixed part.
 int grant_shared_memory() {
   int most = 0;
+  cudaFuncAttributes kernel{};
   device::check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, ExecutionSpace().cuda_device()),
                 "cudaDeviceGetAttribute");
-  most -= 1024;
+  device::check(cudaFuncGetAttributes(&kernel, reduce_columns), "cudaFuncGetAttributes");
+  most -= kernel.sharedSizeBytes;
   device::check(cudaFuncSetAttribute(reduce_columns, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
                 "cudaFuncSetAttribute");
   return most;
 }
 
+struct Shape {
+  explicit Shape(Index order) {
+    const auto in_units = [](Index count, Index unit) { return (count + unit - 1) / unit; };
+    groups = in_units(in_units(order, group), device::properties().multiprocessors);
+    blocks = in_units(in_units(order, group), groups);
+    threads = in_units(order, rows_per_thread * warp) * warp;
+    shared_bytes = (groups - 1) * threads * sizeof(Patch);
+  }
+  Index groups, blocks, threads, shared_bytes;
+};
+
 }  // namespace
 
-void tridiagonalise(const Stream& stream, double* matrix, Index order, double* diagonal, double* beside,
-                    double* mailbox) {
-  static const int shared_doubles = grant_shared_memory() / sizeof(double);
-  const auto in_units = [](int count, int unit) { return (count + unit - 1) / unit; };
-  const int n = static_cast<int>(order);
-  const int blocks = std::min(in_units(n, std::getenv("X_COLS") ? std::atoi(std::getenv("X_COLS")) : group), device::properties().multiprocessors);
-  const int warps = in_units(n, rows_per_thread * warp);
-  const int columns = in_units(in_units(n, blocks), group) * group;
-  const int fixed = columns * (3 + warps);
-  const int resident = std::min(columns, (shared_doubles - fixed) / n);
-  Problem problem{matrix, diagonal, beside, reinterpret_cast<double2*>(mailbox), n, columns, columns - resident};
+bool fits_on_chip(Index order) {
+  static const int most_shared_bytes = grant_shared_memory();
+  const Shape shape(order);
+  return order <= max_resident_order && shape.groups <= max_groups && shape.shared_bytes <= most_shared_bytes;
+}
 
+void tridiagonalise(const Stream& stream, const double* matrix, Index order, double* diagonal, double* beside,
+                    double* mailbox) {
+  const Shape shape(order);
+  Problem problem{matrix,
+                  diagonal,
+                  beside,
+                  reinterpret_cast<double2*>(mailbox),
+                  static_cast<int>(order),
+                  static_cast<int>(shape.groups)};
   const device::Operation operation(stream, "tributary::linalg::tridiagonalise");
   stream.poison(mailbox, mailbox_size(order));
   void* arguments[] = {&problem};
   // The blocks wait for each other, so all must be resident at once, which a cooperative launch guarantees.
-  device::check(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(reduce_columns), blocks, warps * warp, arguments,
-                                            (fixed + resident * n) * sizeof(double), native(stream.instance())),
+  device::check(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(reduce_columns), shape.blocks, shape.threads,
+                                            arguments, shape.shared_bytes, native(stream.instance())),
                 "cudaLaunchCooperativeKernel");
+}
+
+Index mailbox_size(Index order) {
+  return 2 * order * mail_stride(order);
 }
 
 }  // namespace tributary::linalg::cuda

@@ -1,7 +1,7 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
-#include <cstdlib>
+#include <tuple>
 
 #include <tributary/device/cuda/native.hpp>
 #include <tributary/linalg/cuda/tridiagonal.hpp>
@@ -90,7 +90,6 @@ class CudaLibraries final : public Dense<Real> {
 
   void add_gram(const char* label, In a, Out g) override {
     const device::Operation operation(stream_, label);
-    if (std::getenv("X_GEMM")) return multiply(label, Op::transpose, 1, a, a, 1, g);
     check(pick<Real>(cublasSsyrk, cublasDsyrk)(blas_.get(), upper, CUBLAS_OP_T, narrow(a.cols), narrow(a.rows), &one_,
                                                a.data, narrow(a.stride), &one_, g.data, narrow(g.stride)),
           "syrk");
@@ -106,13 +105,11 @@ class CudaLibraries final : public Dense<Real> {
 
   void cholesky(Out g, int* failed) override {
     const auto head = std::tuple(solver_.get(), upper, narrow(g.rows), g.data, narrow(g.stride));
-    solve<Real>("tributary::linalg::cholesky", pick<Real>(cusolverDnSpotrf_bufferSize, cusolverDnDpotrf_bufferSize), head,
-                pick<Real>(cusolverDnSpotrf, cusolverDnDpotrf), head, failed);
+    solve<Real>("tributary::linalg::cholesky", pick<Real>(cusolverDnSpotrf_bufferSize, cusolverDnDpotrf_bufferSize),
+                head, pick<Real>(cusolverDnSpotrf, cusolverDnDpotrf), head, failed);
   }
 
-  void eigenvalues(Out g, Real* values, int* failed) override {
-    largest_eigenvalues(g, g.cols, values, failed);
-  }
+  void eigenvalues(Out g, Real* values, int* failed) override { largest_eigenvalues(g, g.cols, values, failed); }
 
   /// Several times as fast as gesvd.
   void singular_values(Out a, Real* values, int* failed) override {
@@ -137,10 +134,11 @@ class CudaLibraries final : public Dense<Real> {
   }
 
   void apply_q(In a, const Real* tau, Out c, int* failed) override {
-    const auto head = std::tuple(solver_.get(), CUBLAS_SIDE_LEFT, CUBLAS_OP_N, narrow(c.rows), narrow(c.cols),
-                                 narrow(std::min(a.rows, a.cols)), a.data, narrow(a.stride), tau, c.data, narrow(c.stride));
-    solve<Real>("tributary::linalg::apply_q", pick<Real>(cusolverDnSormqr_bufferSize, cusolverDnDormqr_bufferSize), head,
-                pick<Real>(cusolverDnSormqr, cusolverDnDormqr), head, failed);
+    const auto head =
+        std::tuple(solver_.get(), CUBLAS_SIDE_LEFT, CUBLAS_OP_N, narrow(c.rows), narrow(c.cols),
+                   narrow(std::min(a.rows, a.cols)), a.data, narrow(a.stride), tau, c.data, narrow(c.stride));
+    solve<Real>("tributary::linalg::apply_q", pick<Real>(cusolverDnSormqr_bufferSize, cusolverDnDormqr_bufferSize),
+                head, pick<Real>(cusolverDnSormqr, cusolverDnDormqr), head, failed);
   }
 
  private:
@@ -167,7 +165,7 @@ class CudaLibraries final : public Dense<Real> {
   void largest_eigenvalues(In a, Index order, Real* values, int* failed) {
     double *diagonal = bands_.data(), *beside = diagonal + order, *tau = beside + order;
     symmetrise(stream_, a, symmetric_.data(), order);
-    if (order <= cuda::max_resident_order && !std::getenv("X_SYTRD")) {
+    if (cuda::fits_on_chip(order)) {
       cuda::tridiagonalise(stream_, symmetric_.data(), order, diagonal, beside, mailbox_.data());
     } else {
       const auto head = std::tuple(solver_.get(), CUBLAS_FILL_MODE_LOWER, narrow(order), symmetric_.data(),

@@ -18,7 +18,10 @@ struct Backdrop::State {
 };
 
 Backdrop::Backdrop(const comm::World& world, const Stream& stream, Index rows, std::uint64_t seed)
-    : state_(new State{world, stream, {stream, cols, rows}, uninitialised<Rows<float>>("tributary::logreg::features", rows, cols),
+    : state_(new State{world,
+                       stream,
+                       {stream, cols, rows},
+                       uninitialised<Rows<float>>("tributary::logreg::features", rows, cols),
                        uninitialised<Vector<float>>("tributary::logreg::labels", rows)}) {
   logreg::generate(stream, seed, world.rank() * rows, state_->features, state_->labels);
   const auto beta = logreg::generated_coefficients(seed, cols);
@@ -38,13 +41,15 @@ void Backdrop::poison() {
 void Backdrop::enqueue(Index passes) {
   auto& state = *state_;
   for (Index pass = 0; pass < passes; ++pass) {
-    logreg::loss_and_gradient<float>(state.stream, {state.features, state.labels}, state.beta, state.workspace, state.sums);
+    logreg::loss_and_gradient<float>(state.stream, {state.features, state.labels}, state.beta, state.workspace,
+                                     state.sums);
   }
 }
 
 study::Check Backdrop::check() const {
   const auto& state = *state_;
-  const auto beta = download(state.stream, state.beta.data(), cols), own = download(state.stream, state.sums.data(), cols + 1);
+  const auto beta = download(state.stream, state.beta.data(), cols),
+             own = download(state.stream, state.sums.data(), cols + 1);
   std::vector<double> sums(own.begin(), own.end());
   state.world.sum(sums);
   const auto rows = logreg::seen_from_host<float>(state.world, state.stream, {state.features, state.labels},

@@ -1,11 +1,10 @@
 #include <tributary/workloads/allreduce/case.hpp>
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 
+#include <tributary/io/format.hpp>
 #include <tributary/workloads/allreduce/backdrop.hpp>
 #include <tributary/workloads/allreduce/pattern.hpp>
 
@@ -26,7 +25,9 @@ class AllreduceCase final : public Case {
         options_(context.parameters),
         world_(context.world),
         pattern_{named<comm::Type>(comm::type_names, options_.text("datatype")),
-                 named<comm::Reduction>(comm::reduction_names, options_.text("op")), world_.size(), {0, 0},
+                 named<comm::Reduction>(comm::reduction_names, options_.text("op")),
+                 world_.size(),
+                 {0, 0},
                  options_.is("comm", "nccl")},
         bytes_(options_.count("bytes")),
         count_(bytes_ / size_of(pattern_.type)),
@@ -40,24 +41,27 @@ class AllreduceCase final : public Case {
 
   Footprint footprint() const override {
     const double backdrop = options_.flag("overlap") ? Backdrop::bytes(options_.count("overlap-rows")) : 0;
-    return {(is_in_place_ ? 1.0 : 2.0) * bytes_ + backdrop + sizeof(Index), context_.comm.staging_bytes(bucket_bytes())};
+    return {(is_in_place_ ? 1.0 : 2.0) * bytes_ + backdrop + sizeof(Index),
+            context_.comm.staging_bytes(bucket_bytes())};
   }
 
   void set_up() override {
     std::vector<std::pair<std::string, int>> weights;
-    for (Index s = 0; s < options_.count("streams"); ++s) weights.emplace_back(fmt::format("stream {}", s), 1);
+    for (Index s = 0; s < options_.count("streams"); ++s) weights.emplace_back(formatted("stream {}", s), 1);
     if (options_.flag("overlap")) weights.emplace_back("compute", 1000);
     streams_ = make_streams(weights);
     context_.note_overlap(streams_);
     reducers_ = options_.count("streams");
     if (options_.flag("overlap")) {
-      backdrop_ = std::make_unique<Backdrop>(world_, streams_.back(), options_.count("overlap-rows"), options_.count("seed"));
+      backdrop_ =
+          std::make_unique<Backdrop>(world_, streams_.back(), options_.count("overlap-rows"), options_.count("seed"));
     }
     input_ = {"tributary::allreduce::input", bytes_};
     output_ = is_in_place_ ? input_ : Buffer<char>("tributary::allreduce::output", bytes_);
     wrong_on_device_ = {"tributary::allreduce::wrong", 1};
     context_.comm.reserve(bucket_bytes());
-    if (world_.size() == 1) context_.notes.emplace_back("one rank communicates nothing, so these are the times of a copy");
+    if (world_.size() == 1)
+      context_.notes.emplace_back("one rank communicates nothing, so these are the times of a copy");
   }
 
   void adjust(measure::Sampling& sampling) const override {
@@ -109,15 +113,17 @@ class AllreduceCase final : public Case {
     results.set("algbw_gb_s", algbw);
     results.set("busbw_gb_s", result.fom ? study::Value(*result.fom) : study::Value());
     results.set("wrong", wrong_);
-    results.set("timing_rule", fmt::format("{} time per operation, of {} {}", whose.at(options_.count("average")), iterations_,
-                                           is_blocking_ ? "each awaited" : "queued back to back"));
+    results.set("timing_rule", formatted("{} time per operation, of {} {}", whose.at(options_.count("average")),
+                                         iterations_, is_blocking_ ? "each awaited" : "queued back to back"));
     if (!backdrop_) return;
-    const double hidden = std::clamp((reduce_seconds_ + compute_seconds_ - timing.seconds.median) / reduce_seconds_, 0.0, 1.0);
+    const double hidden =
+        std::clamp((reduce_seconds_ + compute_seconds_ - timing.seconds.median) / reduce_seconds_, 0.0, 1.0);
     results.set("reduce_seconds", reduce_seconds_);
     results.set("compute_seconds", compute_seconds_);
     results.set("hidden_fraction", hidden);
     if (world_.size() > 1 && streams_.back().is_asynchronous()) {
-      result.findings.push_back(study::with_unit(hidden, study::Unit::percent) + " of the all-reduce hides behind compute");
+      result.findings.push_back(study::with_unit(hidden, study::Unit::percent) +
+                                " of the all-reduce hides behind compute");
     }
   }
 
@@ -137,8 +143,9 @@ class AllreduceCase final : public Case {
       for (Index b = 0; b < buckets; ++b) {
         if (passes > 0) backdrop_->enqueue(share_of(passes, buckets, b).count);
         if (!reduces) continue;
-        context_.comm.all_reduce(streams_[b % reducers_], input_.data() + b * bucket_bytes(), output_.data() + b * bucket_bytes(),
-                                 std::min(bucket_, count_ - b * bucket_), pattern_.type, pattern_.reduction);
+        context_.comm.all_reduce(streams_[b % reducers_], input_.data() + b * bucket_bytes(),
+                                 output_.data() + b * bucket_bytes(), std::min(bucket_, count_ - b * bucket_),
+                                 pattern_.type, pattern_.reduction);
       }
       if (is_blocking_) wait_for_all(streams_, "tributary::allreduce: --blocking 1");
     }
@@ -146,7 +153,8 @@ class AllreduceCase final : public Case {
 
   Index wrong_elements() const {
     count_wrong(streams_.front(), pattern_, output_.data(), count_, wrong_on_device_.data());
-    return static_cast<Index>(world_.sum(static_cast<double>(download(streams_.front(), wrong_on_device_.data(), 1)[0])));
+    return static_cast<Index>(
+        world_.sum(static_cast<double>(download(streams_.front(), wrong_on_device_.data(), 1)[0])));
   }
 
   Context context_;

@@ -22,7 +22,9 @@ class Terms {
     const double most = std::ldexp(1, type_bits) - 1;
     const bool is_sum = pattern.reduction == Reduction::sum || pattern.reduction == Reduction::avg;
     // Where the ranks are too many for the type, they take turns, and the others give 0, or 1 in a product.
-    active_ = pattern.reduction == Reduction::prod ? 4 : static_cast<int>(std::min<double>(pattern.ranks, is_sum ? most : 1e9));
+    active_ = pattern.reduction == Reduction::prod
+                  ? 4
+                  : static_cast<int>(std::min<double>(pattern.ranks, is_sum ? most : 1e9));
     high_ = pattern.reduction == Reduction::prod ? 3 : is_sum ? std::floor(most / active_) : most;
     is_signed_ = pattern.type != Type::u8 && pattern.type != Type::u32 && pattern.type != Type::u64;
     const bool may_round = pattern.divides_first && pattern.reduction == Reduction::avg && pattern.type < Type::i8 &&
@@ -64,7 +66,8 @@ class Terms {
 template <class T>
 void fill_as(const Stream& stream, Terms terms, int rank, T* data, Index count) {
   for_each(
-      stream, "tributary::allreduce::fill", count, KOKKOS_LAMBDA(Index i) { data[i] = static_cast<T>(terms.of(rank, i)); });
+      stream, "tributary::allreduce::fill", count,
+      KOKKOS_LAMBDA(Index i) { data[i] = static_cast<T>(terms.of(rank, i)); });
 }
 
 template <class T>
@@ -77,7 +80,8 @@ void count_wrong_as(const Stream& stream, Terms terms, const T* data, Index coun
 }  // namespace
 
 void fill(const Stream& stream, const Pattern& pattern, int rank, void* data, Index count) {
-  visit(pattern.type, [&](auto zero) { fill_as(stream, Terms(pattern), rank, static_cast<decltype(zero)*>(data), count); });
+  visit(pattern.type,
+        [&](auto zero) { fill_as(stream, Terms(pattern), rank, static_cast<decltype(zero)*>(data), count); });
 }
 
 void count_wrong(const Stream& stream, const Pattern& pattern, const void* data, Index count, Index* wrong) {

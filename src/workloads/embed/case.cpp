@@ -19,8 +19,10 @@ class EmbedCase final : public Case {
     most_own_ = inputs_.part_of(0, context.world.rank()).count;
     choose_variant();
     // A whole number of rounds, so that a batch overwrites only what its own stream wrote.
-    const double round_bytes = static_cast<double>(lane_count_) * inputs_.part_of(0, 0).count * inputs_.hidden * sizeof(Real);
-    kept_ = std::min(inputs_.batches, lane_count_ * std::max<Index>(1, static_cast<Index>(kept_output_bytes / round_bytes)));
+    const double round_bytes =
+        static_cast<double>(lane_count_) * inputs_.part_of(0, 0).count * inputs_.hidden * sizeof(Real);
+    kept_ = std::min(inputs_.batches,
+                     lane_count_ * std::max<Index>(1, static_cast<Index>(kept_output_bytes / round_bytes)));
     if (options_.has("output")) kept_ = inputs_.batches;
   }
 
@@ -30,7 +32,8 @@ class EmbedCase final : public Case {
     const double out = static_cast<double>(most_own_) * inputs_.hidden * size;
     const double lane = rows + linalg::footprint_of(context_.linalg, {}, sizeof(Real)).device;
     const auto table = placement_->footprint();
-    return {table.device + kept_ * out + (is_fused_ ? FusedLinear::bytes(inputs_.width, inputs_.hidden) : weights + lane_count_ * lane),
+    return {table.device + kept_ * out +
+                (is_fused_ ? FusedLinear::bytes(inputs_.width, inputs_.hidden) : weights + lane_count_ * lane),
             table.host + 2 * weights + rows + out};
   }
 
@@ -67,7 +70,8 @@ class EmbedCase final : public Case {
     study::Check check;
     context_.world.together([&] {
       check = inputs_.check(0, {});
-      for_each_kept([&](Index position, const auto& outputs) { check = worse(check, inputs_.check(position, outputs)); });
+      for_each_kept(
+          [&](Index position, const auto& outputs) { check = worse(check, inputs_.check(position, outputs)); });
     });
     return check;
   }
@@ -104,9 +108,11 @@ class EmbedCase final : public Case {
     const bool can_fuse = std::is_same_v<Real, float> && FusedLinear::suits(inputs_.width, inputs_.hidden) &&
                           !placement_->is_on_host() && !options_.is("placement", "root");
     if (options_.is("variant", "fused") && !can_fuse) {
-      throw Skip("the fused kernel needs a GPU that looks up its own rows, f32, and dimensions that are multiples of 4");
+      throw Skip(
+          "the fused kernel needs a GPU that looks up its own rows, f32, and dimensions that are multiples of 4");
     }
-    is_fused_ = options_.is("variant", "fused") || (options_.is("variant", "auto") && can_fuse && !context_.is_linalg_chosen);
+    is_fused_ =
+        options_.is("variant", "fused") || (options_.is("variant", "auto") && can_fuse && !context_.is_linalg_chosen);
     options_.set("variant", is_fused_ ? "fused" : "unfused");
   }
 

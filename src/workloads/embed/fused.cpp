@@ -31,7 +31,7 @@ struct Product {
     const int thread = team.team_rank(), row_threads = team_threads / column_threads, tile_rows = row_threads * patch;
     const int tile = team.league_rank() % column_tiles;
     const Index first_row = Index{team.league_rank() / column_tiles} * tile_rows;
-    auto* const left = static_cast<Four*>(team.team_shmem().get_shmem_aligned(scratch_bytes, sizeof(Four)));
+    auto* const left = static_cast<Four*>(team.team_shmem().get_shmem_aligned(int{scratch_bytes}, sizeof(Four)));
     auto* const right = left + step * row_packs;
 
     // What this thread fetches for the team.
@@ -40,7 +40,8 @@ struct Product {
     const float* sources[row_loads];
     for (int i = 0; i < row_loads; ++i) {
       const int row = own_row + i * row_step;
-      sources[i] = row < tile_rows && first_row + row < count ? table + ids[first_row + row] * width + own_element : nullptr;
+      sources[i] =
+          row < tile_rows && first_row + row < count ? table + ids[first_row + row] * width + own_element : nullptr;
     }
     const Four* weights = tiles + Index{tile} * depth * tile_packs + thread;
     const bool has_weights = thread % tile_packs < 2 * column_threads;

@@ -1,10 +1,10 @@
 #include <tributary/workloads/embed/inputs.hpp>
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
+
+#include <tributary/io/format.hpp>
 
 namespace tributary::embed {
 namespace {
@@ -13,7 +13,7 @@ enum Purpose { for_table, for_ids, for_weights, for_bias, for_probe };
 
 Index product(Index a, Index b) {
   if (static_cast<double>(a) * static_cast<double>(b) < 1e18) return a * b;
-  throw InputError(fmt::format("{} x {} ids are beyond 64 bits; use fewer or smaller batches", a, b));
+  throw InputError(formatted("{} x {} ids are beyond 64 bits; use fewer or smaller batches", a, b));
 }
 
 }  // namespace
@@ -49,8 +49,10 @@ void Inputs<Real>::open_files(const Context& context) {
     // An array of one dimension reads as a column, and can only mean one output.
     const bool is_one_output = file.cols() == 1 && file.rows() == wanted;
     if (file.cols() != wanted && !is_one_output) {
-      throw InputError(fmt::format("{0}: the weights are {1} x {2}, but the table's rows have {3} values; they must be "
-                                   "hidden x {3}", *path, file.rows(), file.cols(), wanted));
+      throw InputError(
+          formatted("{0}: the weights are {1} x {2}, but the table's rows have {3} values; they must be "
+                    "hidden x {3}",
+                    *path, file.rows(), file.cols(), wanted));
     }
     options_.set("hidden-dim", is_one_output ? 1 : file.rows());
     for (const auto& note : file.notes()) context.notes.push_back(note);
@@ -70,14 +72,15 @@ void Inputs<Real>::load_layer() {
       file->read({0, file->rows(), 0, file->cols(), file->cols()}, weights.data());
     } else {
       const Random weight_draws(options_.count("seed"), for_weights), bias_draws(options_.count("seed"), for_bias);
-      for (Index i = 0; i < hidden * width; ++i) weights[i] = static_cast<Real>(weight_draws.centred(i) / std::sqrt(width));
+      for (Index i = 0; i < hidden * width; ++i)
+        weights[i] = static_cast<Real>(weight_draws.centred(i) / std::sqrt(width));
       for (Index h = 0; h < hidden; ++h) bias[h] = static_cast<Real>(bias_draws.centred(h));
     }
     if (!options_.has("bias")) return;
     const auto values = io::read_vector(options_.text("bias"));
     if (std::ssize(values) != hidden) {
-      throw InputError(fmt::format("{}: holds {}, but the layer has {}", options_.text("bias"),
-                                   study::counted(std::ssize(values), "value"), study::counted(hidden, "output")));
+      throw InputError(formatted("{}: holds {}, but the layer has {}", options_.text("bias"),
+                                 study::counted(std::ssize(values), "value"), study::counted(hidden, "output")));
     }
     bias.assign(values.begin(), values.end());
   });
@@ -137,7 +140,8 @@ study::Check Inputs<Real>::check(Index position, std::span<const Real> outputs) 
     for (Index h = 0; h < hidden; ++h) got += probe_[h] * outputs[i * hidden + h];
     const double error = std::abs(got - expected) / (size + std::numeric_limits<Real>::min() / check.tolerance);
     if (!(error <= check.error)) {
-      check = worse(check, {error, check.tolerance, fmt::format("the output for id {} at position {}", id, position + i + 1)});
+      check = worse(check,
+                    {error, check.tolerance, formatted("the output for id {} at position {}", id, position + i + 1)});
     }
   }
   return check;

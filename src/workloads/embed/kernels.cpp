@@ -24,7 +24,13 @@ void lookup_by_lanes(const Stream& stream, ConstRows<Real> table, ConstVector<In
         const bool exists = i < count;
         const auto* from = reinterpret_cast<const Unit*>(table.data() + (exists ? ids(i) : 0) * table.stride(0));
         auto* to = reinterpret_cast<Unit*>(rows.data() + i * rows.stride(0));
-        Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, exists ? units : 0), [&](Index j) { to[j] = from[j]; });
+        // The lanes start on a cache line, so that the host link carries whole lines for a table in pinned memory.
+        constexpr std::uintptr_t line = 128;
+        const Index lead =
+            lanes * sizeof(Unit) < line ? 0 : reinterpret_cast<std::uintptr_t>(from) % line / sizeof(Unit);
+        Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, exists ? lead + units : 0), [&](Index j) {
+          if (j >= lead) to[j - lead] = from[j - lead];
+        });
       });
 }
 
@@ -94,14 +100,16 @@ template <class Real>
 void Linear<Real>::apply(linalg::Dense<Real>& dense, const Real* rows, Rows<Real> out) const {
   const Index count = out.extent(0), hidden = out.extent(1);
   if (count == 0) return;
-  dense.multiply("tributary::embed::linear", linalg::Op::transpose, 1, linalg::packed(augmented_.data(), stride_, hidden),
-                 linalg::packed(rows, stride_, count), 0, {out.data(), hidden, count, static_cast<Index>(out.stride(0))});
+  dense.multiply("tributary::embed::linear", linalg::Op::transpose, 1,
+                 linalg::packed(augmented_.data(), stride_, hidden), linalg::packed(rows, stride_, count), 0,
+                 {out.data(), hidden, count, static_cast<Index>(out.stride(0))});
 }
 
-#define TRIBUTARY_INSTANTIATE(Real)                                                                   \
-  template void lookup(const Stream&, ConstRows<Real>, ConstVector<Index>, Rows<Real>);               \
-  template void lookup_on_host(const Stream&, const Real*, Index, const Index*, Index, std::add_pointer_t<Real>, Index); \
-  template void generate_table(const Stream&, Random, Index, std::add_pointer_t<Real>, Index);                           \
+#define TRIBUTARY_INSTANTIATE(Real)                                                                              \
+  template void lookup(const Stream&, ConstRows<Real>, ConstVector<Index>, Rows<Real>);                          \
+  template void lookup_on_host(const Stream&, const Real*, Index, const Index*, Index, std::add_pointer_t<Real>, \
+                               Index);                                                                           \
+  template void generate_table(const Stream&, Random, Index, std::add_pointer_t<Real>, Index);                   \
   template class Linear<Real>
 TRIBUTARY_INSTANTIATE(float);
 TRIBUTARY_INSTANTIATE(double);

@@ -25,10 +25,12 @@ Buffer<Real> Placement<Real>::load_table(const Stream& stream, Share rows, Memor
   if (const auto& file = inputs_.table_file) {
     const auto read = [&](void* to) { file->read({rows.first, rows.count, 0, width, width}, static_cast<Real*>(to)); };
     world_.together([&] {
-      memory == Memory::device ? fill_from_host(stream, table.data(), table.size() * sizeof(Real), read) : read(table.data());
+      memory == Memory::device ? fill_from_host(stream, table.data(), table.size() * sizeof(Real), read)
+                               : read(table.data());
     });
   } else if (memory == Memory::host) {
-    for (Index i = 0; i < table.size(); ++i) table[i] = static_cast<Real>(inputs_.table_draws.centred(rows.first * width + i));
+    for (Index i = 0; i < table.size(); ++i)
+      table[i] = static_cast<Real>(inputs_.table_draws.centred(rows.first * width + i));
   } else {
     generate_table(stream, inputs_.table_draws, rows.first * width, table.data(), table.size());
   }

@@ -66,7 +66,8 @@ class Placement {
 
   /// A buffer for each lane, or `each` for each.
   template <class T>
-  std::vector<Buffer<T>> per_lane(const char* label, Index count, Memory memory = Memory::device, Index each = 1) const {
+  std::vector<Buffer<T>> per_lane(const char* label, Index count, Memory memory = Memory::device,
+                                  Index each = 1) const {
     std::vector<Buffer<T>> buffers;
     while (std::ssize(buffers) < each * lanes_) buffers.emplace_back(label, count, memory);
     return buffers;

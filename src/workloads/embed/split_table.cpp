@@ -35,7 +35,8 @@ class OnRoot final : public Placement<Real> {
     table_ = this->load_table(stream, {0, table_rows_}, Memory::device);
     if (this->world_.is_root()) this->load_ids(true);
     ids_ = this->template per_lane<Index>("tributary::embed::ids", batch_ids_);
-    while (rows_.size() < ids_.size()) rows_.push_back(Linear<Real>::make_rows(stream, batch_ids_, this->inputs_.width));
+    while (rows_.size() < ids_.size())
+      rows_.push_back(Linear<Real>::make_rows(stream, batch_ids_, this->inputs_.width));
     this->context_.connect(static_cast<Index>(message_bytes()));
   }
 
@@ -43,7 +44,8 @@ class OnRoot final : public Placement<Real> {
     const Index stride = this->stride_, count = this->inputs_.batch(batch).count;
     if (this->world_.is_root()) {
       Real* const rows = rows_[lane.number].data();
-      lookup<Real>(lane.stream, this->as_table(table_), this->send_ids(lane, this->host_ids(batch), count, ids_[lane.number]),
+      lookup<Real>(lane.stream, this->as_table(table_),
+                   this->send_ids(lane, this->host_ids(batch), count, ids_[lane.number]),
                    rows_at(rows, count, this->inputs_.width, stride));
       for (int rank = 0; rank < this->world_.size(); ++rank) counts_[rank] = this->inputs_.part_of(batch, rank).count;
       list_messages(sends_, rows, counts_, stride);
@@ -113,7 +115,8 @@ class Sharded final : public Placement<Real> {
     list_messages(receives_, requests, served_, 1);
     this->context_.comm.exchange(lane.stream, sends_, receives_);
     const Index served = std::accumulate(served_.begin(), served_.end(), Index{0});
-    lookup<Real>(lane.stream, this->as_table(table_), ConstVector<Index>(requests, served), Rows<Real>(answers, served, width));
+    lookup<Real>(lane.stream, this->as_table(table_), ConstVector<Index>(requests, served),
+                 Rows<Real>(answers, served, width));
     list_messages(sends_, answers, served_, width);
     list_messages(receives_, arrivals, asked_, width);
     this->context_.comm.exchange(lane.stream, sends_, receives_);

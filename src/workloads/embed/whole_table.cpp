@@ -24,7 +24,8 @@ class Resident : public Placement<Real> {
   }
 
   void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
-    lane.apply(this->as_table(table_), this->send_ids(lane, this->host_ids(batch), out.extent(0), ids_[lane.number]), out);
+    lane.apply(this->as_table(table_), this->send_ids(lane, this->host_ids(batch), out.extent(0), ids_[lane.number]),
+               out);
   }
 
   bool is_on_host() const override { return memory_ != Memory::device; }
@@ -94,7 +95,8 @@ class OnHost final : public Placement<Real> {
     this->load_ids(false);
     copied_.resize(2 * this->lanes_);
     while (staged_.size() < copied_.size()) {
-      staged_.push_back(Linear<Real>::make_rows(stream, this->most_own_, this->inputs_.width, this->memory_for("rows")));
+      staged_.push_back(
+          Linear<Real>::make_rows(stream, this->most_own_, this->inputs_.width, this->memory_for("rows")));
     }
     if (!runs_on_host) host_lane_ = make_copy_stream("host threads");
   }
@@ -102,8 +104,8 @@ class OnHost final : public Placement<Real> {
   void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
     const Index slot = this->slot_of(lane, batch), count = out.extent(0);
     copied_[slot].wait("tributary::embed: the host refills a staging buffer next");
-    lookup_on_host(host_lane_ ? *host_lane_ : lane.stream, table_.data(), this->inputs_.width, this->host_ids(batch), count,
-                   staged_[slot].data(), this->stride_);
+    lookup_on_host(host_lane_ ? *host_lane_ : lane.stream, table_.data(), this->inputs_.width, this->host_ids(batch),
+                   count, staged_[slot].data(), this->stride_);
     lane.stream.copy("tributary::embed::rows", lane.rows.data(), staged_[slot].data(), count * this->stride_);
     copied_[slot].record(lane.stream);
     lane.apply(out);

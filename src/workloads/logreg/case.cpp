@@ -23,17 +23,21 @@ class LogregCase final : public Case {
 
     const Index most_rows = share_of(rows_, context.world.size(), 0).count;
     if (!options_.has("block-rows")) {
-      options_.set("block-rows", std::min(share_of(most_rows, options_.count("streams"), 0).count, comm::max_mpi_count));
+      options_.set("block-rows",
+                   std::min(share_of(most_rows, options_.count("streams"), 0).count, comm::max_mpi_count));
     }
     using Sync = Schedule::Sync;
-    schedule_ = {options_.is("sync", "op") ? Sync::op : options_.is("sync", "block") ? Sync::block : Sync::end,
+    schedule_ = {options_.is("sync", "op")      ? Sync::op
+                 : options_.is("sync", "block") ? Sync::block
+                                                : Sync::end,
                  options_.is("variant", "fused"), std::min(options_.count("block-rows"), most_rows), context.linalg};
   }
 
   Footprint footprint() const override {
     const double data = own_.count * (cols_ + 1.0) * sizeof(Real), vector = (length_ + 1.0) * sizeof(double);
     return {data + 3 * vector + Evaluator<Real>::bytes(schedule_, options_.count("streams"), cols_),
-            (file_ && !runs_on_host ? data : 0) + (options_.flag("fit") ? 220 : 10) * vector + context_.staging_bytes(vector)};
+            (file_ && !runs_on_host ? data : 0) + (options_.flag("fit") ? 220 : 10) * vector +
+                context_.staging_bytes(vector)};
   }
 
   void set_up() override {
@@ -51,8 +55,9 @@ class LogregCase final : public Case {
     context_.connect(sums_.size() * sizeof(Real));
     evaluator_ = std::make_unique<Evaluator<Real>>(streams_, context_.comm, schedule_, cols_, length_);
     if (options_.flag("fit")) {
-      fit_ = fit(host_rows(), [this](const auto& beta) { return evaluate(beta); }, coefficients_,
-                 options_.number("l2").value_or(0), options_.count("max-iterations"));
+      fit_ = fit(
+          host_rows(), [this](const auto& beta) { return evaluate(beta); }, coefficients_,
+          options_.number("l2").value_or(0), options_.count("max-iterations"));
       coefficients_ = fit_->coefficients;
       context_.notes.push_back(fit_->summary);
     }
@@ -101,8 +106,9 @@ class LogregCase final : public Case {
 
   void open_file() {
     context_.world.together([&] {
-      const auto& file = file_.emplace(io::Source{options_.text("input"), options_.has("labels") ? io::Purpose::matrix : io::Purpose::labelled,
-                               options_.text("format"), options_.texts("drop"), options_.optional_text("label")});
+      const auto& file = file_.emplace(
+          io::Source{options_.text("input"), options_.has("labels") ? io::Purpose::matrix : io::Purpose::labelled,
+                     options_.text("format"), options_.texts("drop"), options_.optional_text("label")});
       options_.set("rows", file.rows());
       options_.set("cols", file.cols());
       context_.notes = file.notes();
@@ -116,9 +122,10 @@ class LogregCase final : public Case {
     context_.world.together([&] {
       coefficients_ = io::read_vector(options_.text("coefficients"));
       if (std::ssize(coefficients_) == length_) return;
-      throw InputError(options_.text("coefficients") + ": holds " + study::counted(std::ssize(coefficients_), "coefficient") +
-                       ", but the data have " + study::counted(cols_, "column") +
-                       (length_ > cols_ ? " and the intercept, which comes first" : "; an intercept needs --intercept"));
+      throw InputError(
+          options_.text("coefficients") + ": holds " + study::counted(std::ssize(coefficients_), "coefficient") +
+          ", but the data have " + study::counted(cols_, "column") +
+          (length_ > cols_ ? " and the intercept, which comes first" : "; an intercept needs --intercept"));
     });
   }
 

@@ -1,12 +1,12 @@
 #include <tributary/workloads/logreg/fit.hpp>
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <deque>
 #include <numeric>
 #include <optional>
+
+#include <tributary/io/format.hpp>
 
 namespace tributary::logreg {
 namespace {
@@ -38,7 +38,12 @@ class ScaledProblem {
   };
 
   ScaledProblem(const HostRows& rows, const Evaluate& evaluate, std::size_t length, double l2)
-      : evaluate_(evaluate), first_(rows.has_intercept ? 1 : 0), rows_(rows.total_rows), l2_(l2), mean_(length), size_(length) {
+      : evaluate_(evaluate),
+        first_(rows.has_intercept ? 1 : 0),
+        rows_(rows.total_rows),
+        l2_(l2),
+        mean_(length),
+        size_(length) {
     rows.scan([&](auto x, double) {
       for (auto j = first_; j < length && rows.has_intercept; ++j) mean_[j] += x[j] / rows_;
     });
@@ -49,7 +54,8 @@ class ScaledProblem {
     rows.world.sum(size_);
     for (std::size_t j = 0; j < length; ++j) {
       // What is left of a constant column is rounding, which must not be magnified.
-      if (std::sqrt(size_[j]) <= std::sqrt(rows_) * 4 * rows.epsilon * std::abs(mean_[j])) size_[j] = mean_[j] * mean_[j];
+      if (std::sqrt(size_[j]) <= std::sqrt(rows_) * 4 * rows.epsilon * std::abs(mean_[j]))
+        size_[j] = mean_[j] * mean_[j];
       size_[j] = std::sqrt(size_[j] + (j < first_ ? 0 : 4 * l2 / rows_));
       if (size_[j] == 0) size_[j] = 1;
     }
@@ -102,7 +108,8 @@ Values descent_direction(const std::deque<Change>& history, const Values& gradie
   }
   if (!history.empty()) {
     const auto& last = history.back();
-    direction = plus(Values(gradient.size()), dot(last.step, last.gradient) / dot(last.gradient, last.gradient), direction);
+    direction =
+        plus(Values(gradient.size()), dot(last.step, last.gradient) / dot(last.gradient, last.gradient), direction);
   }
   for (std::size_t i = 0; i < history.size(); ++i) {
     const double back = dot(history[i].gradient, direction) / dot(history[i].step, history[i].gradient);
@@ -113,7 +120,8 @@ Values descent_direction(const std::deque<Change>& history, const Values& gradie
 
 /// Brackets the zero of the slope. The objective is convex, so the slope still guides where differences in the value
 /// are lost in rounding.
-std::optional<Point> search_line(const ScaledProblem& problem, const Point& from, const Values& direction, double noise) {
+std::optional<Point> search_line(const ScaledProblem& problem, const Point& from, const Values& direction,
+                                 double noise) {
   const double slope = dot(from.gradient, direction);
   double low = 0, low_slope = slope, high = INFINITY, high_slope = 0, length = 1;
   for (int trial = 0; trial < 40 && slope < 0; ++trial) {
@@ -126,7 +134,8 @@ std::optional<Point> search_line(const ScaledProblem& problem, const Point& from
       high = length, high_slope = here;
     }
     const double secant = low_slope / (low_slope - high_slope);
-    length = std::isinf(high) ? 4 * length : std::lerp(low, high, std::isnan(secant) ? 0.1 : std::clamp(secant, 0.1, 0.9));
+    length =
+        std::isinf(high) ? 4 * length : std::lerp(low, high, std::isnan(secant) ? 0.1 : std::clamp(secant, 0.1, 0.9));
   }
   return std::nullopt;
 }
@@ -182,13 +191,16 @@ Fit fit(const HostRows& rows, const Evaluate& evaluate, const std::vector<double
   result.coefficients = problem.to_beta(best.theta);
   result.penalty = problem.penalty(result.coefficients);
   result.converged = is_flat && !result.separable;
-  result.summary =
-      result.converged   ? fmt::format("the fit converged in {} iterations", result.iterations)
-      : result.separable ? std::string("the data are separable, so no optimum exists and the coefficients would grow without "
-                           "end; ") + (l2 > 0 ? "the intercept has no penalty, so both classes must occur" : "--l2 gives one")
-                         : fmt::format("the fit did not converge in {} iterations (scaled gradient {:.1e}); try --l2, "
-                                       "--max-iterations or --precision f64",
-                                       result.iterations, largest(best.gradient));
+  result.summary = result.converged ? formatted("the fit converged in {} iterations", result.iterations)
+                   : result.separable
+                       ? std::string(
+                             "the data are separable, so no optimum exists and the coefficients would grow without "
+                             "end; ") +
+                             (l2 > 0 ? "the intercept has no penalty, so both classes must occur" : "--l2 gives one")
+                       : formatted(
+                             "the fit did not converge in {} iterations (scaled gradient {:.1e}); try --l2, "
+                             "--max-iterations or --precision f64",
+                             result.iterations, largest(best.gradient));
   return result;
 }
 

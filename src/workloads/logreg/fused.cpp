@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include <tributary/workloads/logreg/pass.hpp>
 
@@ -40,10 +41,11 @@ void accumulate(const Stream& stream, LabelledRows<Real> rows, ConstVector<Real>
   require_length("beta", length, cols, cols + 1);
   require_length("the label vector", rows.labels.extent(0), rows.size(), rows.size());
   if (rows.size() == 0) return;
-  run_pass<Real>(stream, {rows.features.data(), rows.labels.data(), beta.data() + (length - cols),
-                          length > cols ? beta.data() : nullptr, rows.size(), cols,
-                          static_cast<Index>(rows.features.stride(0)), workspace.partials.data(),
-                          static_cast<Index>(workspace.partials.extent(0))});
+  const Index used = run_pass<Real>(
+      stream, {rows.features.data(), rows.labels.data(), beta.data() + (length - cols),
+               length > cols ? beta.data() : nullptr, rows.size(), cols, static_cast<Index>(rows.features.stride(0)),
+               workspace.partials.data(), static_cast<Index>(workspace.partials.extent(0))});
+  workspace.used = std::max(workspace.used, used);
 }
 
 template <class Real>
@@ -51,17 +53,15 @@ void collect(const Stream& stream, Workspace<Real>& workspace, Vector<Real> sums
   const auto partials = workspace.partials;
   const Index width = partials.extent(1), skipped = width - static_cast<Index>(sums.extent(0));
   require_length("sums", sums.extent(0), width - 1, width);
+  const Index used = std::exchange(workspace.used, 0);
   launch(
       stream, "tributary::logreg::collect", teams(stream, width), KOKKOS_LAMBDA(const Team& team) {
         const Index j = team.league_rank();
         double total = 0;
+        const auto slots = Kokkos::TeamThreadRange(team, used);
         Kokkos::parallel_reduce(
-            Kokkos::TeamThreadRange(team, partials.extent_int(0)),
-            [&](int slot, double& sum) {
-              sum += partials(slot, j);
-              partials(slot, j) = 0;
-            },
-            total);
+            slots, [&](Index slot, double& sum) { sum += partials(slot, j); }, total);
+        Kokkos::parallel_for(slots, [&](Index slot) { partials(slot, j) = 0; });
         if (team.team_rank() == 0 && j >= skipped) sums(j - skipped) = static_cast<Real>(total);
       });
 }

@@ -25,6 +25,7 @@ struct Workspace {
   static double bytes(Index cols, Index block_rows);
 
   Rows<double> partials;  ///< each row: the intercept's gradient, the columns', the loss
+  Index used = 0;         ///< the rows that are not zero
 };
 
 /// Queues the addition of the logistic loss and its gradient over `rows` to `workspace`, reading each row once.
@@ -39,8 +40,8 @@ void collect(const Stream& stream, Workspace<Real>& workspace, Vector<Real> sums
 /// Queues the summed logistic loss and its gradient over `rows` on `stream`, reading each row once.
 /// `sums` receives the gradient, then the loss, and is ready when `stream` is.
 template <class Real>
-void loss_and_gradient(const Stream& stream, LabelledRows<Real> rows, ConstVector<Real> beta, Workspace<Real>& workspace,
-                       Vector<Real> sums) {
+void loss_and_gradient(const Stream& stream, LabelledRows<Real> rows, ConstVector<Real> beta,
+                       Workspace<Real>& workspace, Vector<Real> sums) {
   accumulate(stream, rows, beta, workspace);
   collect(stream, workspace, sums);
 }

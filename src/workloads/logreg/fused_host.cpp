@@ -108,14 +108,15 @@ Index most_slots() {
 }
 
 template <class Real>
-void run_pass(const Stream& stream, const Pass<Real>& pass) {
+Index run_pass(const Stream& stream, const Pass<Real>& pass) {
   const Index threads = std::min<Index>(pass.slots, stream.instance().space.concurrency());
   for_each(stream, fused_label, threads, [=](Index thread) {
     add_share(pass, pass.rows * thread / threads, pass.rows * (thread + 1) / threads,
               pass.partials + thread * (pass.cols + 2));
   });
+  return threads;
 }
-template void run_pass(const Stream&, const Pass<float>&);
-template void run_pass(const Stream&, const Pass<double>&);
+template Index run_pass(const Stream&, const Pass<float>&);
+template Index run_pass(const Stream&, const Pass<double>&);
 
 }  // namespace tributary::logreg

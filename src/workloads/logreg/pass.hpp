@@ -46,9 +46,11 @@ class LossSum {
   double total_ = 0;
 };
 
-/// These two are defined by fused_host.cpp or by fused_device.cpp.
+// These two are defined by fused_host.cpp or by fused_device.cpp.
 Index most_slots();
+
+/// Returns how many slots it adds to.
 template <class Real>
-void run_pass(const Stream& stream, const Pass<Real>& pass);
+Index run_pass(const Stream& stream, const Pass<Real>& pass);
 
 }  // namespace tributary::logreg

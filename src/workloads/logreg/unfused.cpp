@@ -28,24 +28,39 @@ void Unfused<Real>::accumulate(LabelledRows<Real> rows, ConstVector<Real> beta, 
     for_each(stream_, label, count, kernel);
     pause();
   };
-  const auto sum_terms = KOKKOS_LAMBDA(Index i, double& sum) { sum += term[i]; };
+  const auto sum_terms = KOKKOS_LAMBDA(Index i, double& sum) {
+    sum += term[i];
+  };
 
-  dense_->multiply_vector("tributary::logreg::margins", linalg::Op::transpose, transposed, beta.data() + first_weight, 0, z);
+  dense_->multiply_vector("tributary::logreg::margins", linalg::Op::transpose, transposed, beta.data() + first_weight,
+                          0, z);
   pause();
-  if (first_weight > 0) apply("tributary::logreg::intercept", n, KOKKOS_LAMBDA(Index i) { z[i] += *intercept; });
-  apply("tributary::logreg::orient", n, KOKKOS_LAMBDA(Index i) { z[i] *= 1 - 2 * y[i]; });
-  apply("tributary::logreg::exp", n, KOKKOS_LAMBDA(Index i) { small[i] = math::exp(-math::fabs(z[i])); });
-  apply("tributary::logreg::log1p", n, KOKKOS_LAMBDA(Index i) { term[i] = math::log1p(small[i]); });
-  apply("tributary::logreg::hinge", n, KOKKOS_LAMBDA(Index i) { term[i] += z[i] > 0 ? z[i] : 0; });
+  if (first_weight > 0)
+    apply(
+        "tributary::logreg::intercept", n, KOKKOS_LAMBDA(Index i) { z[i] += *intercept; });
+  apply(
+      "tributary::logreg::orient", n, KOKKOS_LAMBDA(Index i) { z[i] *= 1 - 2 * y[i]; });
+  apply(
+      "tributary::logreg::exp", n, KOKKOS_LAMBDA(Index i) { small[i] = math::exp(-math::fabs(z[i])); });
+  apply(
+      "tributary::logreg::log1p", n, KOKKOS_LAMBDA(Index i) { term[i] = math::log1p(small[i]); });
+  apply(
+      "tributary::logreg::hinge", n, KOKKOS_LAMBDA(Index i) { term[i] += z[i] > 0 ? z[i] : 0; });
   reduce(stream_, "tributary::logreg::sum", n, sum_terms, Scalar<double>(total));
-  apply("tributary::logreg::add", 1, KOKKOS_LAMBDA(Index) { *loss_sum += static_cast<Real>(*total); });
-  apply("tributary::logreg::sigmoid", n, KOKKOS_LAMBDA(Index i) { term[i] = (z[i] > 0 ? 1 : small[i]) / (1 + small[i]); });
-  apply("tributary::logreg::residual", n, KOKKOS_LAMBDA(Index i) { term[i] *= 1 - 2 * y[i]; });
+  apply(
+      "tributary::logreg::add", 1, KOKKOS_LAMBDA(Index) { *loss_sum += static_cast<Real>(*total); });
+  apply(
+      "tributary::logreg::sigmoid", n,
+      KOKKOS_LAMBDA(Index i) { term[i] = (z[i] > 0 ? 1 : small[i]) / (1 + small[i]); });
+  apply(
+      "tributary::logreg::residual", n, KOKKOS_LAMBDA(Index i) { term[i] *= 1 - 2 * y[i]; });
   if (first_weight > 0) {
     reduce(stream_, "tributary::logreg::sum", n, sum_terms, Scalar<double>(total));
-    apply("tributary::logreg::add", 1, KOKKOS_LAMBDA(Index) { *intercept_sum += static_cast<Real>(*total); });
+    apply(
+        "tributary::logreg::add", 1, KOKKOS_LAMBDA(Index) { *intercept_sum += static_cast<Real>(*total); });
   }
-  dense_->multiply_vector("tributary::logreg::gradient", linalg::Op::none, transposed, term, 1, sums.data() + first_weight);
+  dense_->multiply_vector("tributary::logreg::gradient", linalg::Op::none, transposed, term, 1,
+                          sums.data() + first_weight);
   pause();
 }
 

@@ -1,12 +1,11 @@
 #include <tributary/workloads/pipeline/case.hpp>
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <deque>
 
 #include <tributary/device/runtime.hpp>
+#include <tributary/io/format.hpp>
 #include <tributary/workloads/pipeline/channel.hpp>
 #include <tributary/workloads/pipeline/stages.hpp>
 
@@ -23,7 +22,10 @@ class PipelineCase final : public Case {
         options_(context.parameters),
         role_(context.world),
         model_{options_.count("batches") * (options_.is("scaling", "weak") ? role_.groups : 1),
-               options_.count("batch-size"), options_.count("dim"), options_.count("components"), options_.count("load"),
+               options_.count("batch-size"),
+               options_.count("dim"),
+               options_.count("components"),
+               options_.count("load"),
                static_cast<std::uint64_t>(options_.count("seed"))},
         own_batches_(share_of(model_.batches, role_.groups, role_.group).count),
         lane_count_(options_.count("streams")),
@@ -34,7 +36,8 @@ class PipelineCase final : public Case {
   Footprint footprint() const override {
     const auto channel = Channel::footprint(role_, y_bytes(), through_host_);
     const double dense = linalg::footprint_of(context_.linalg, {}, sizeof(Real)).device;
-    return {lane_count_ * (channel.device + 2 * dense) + (role_.produces ? Producer<Real>::bytes(model_, own_batches_) : 0) +
+    return {lane_count_ * (channel.device + 2 * dense) +
+                (role_.produces ? Producer<Real>::bytes(model_, own_batches_) : 0) +
                 (role_.consumes ? Consumer<Real>::bytes(model_, own_batches_, lane_count_) : 0),
             lane_count_ * channel.host + Producer<Real>::bytes(model_, 0) + own_batches_ * 32.0 +
                 (through_host_ ? 0 : context_.staging_bytes(message_room()))};
@@ -80,11 +83,13 @@ class PipelineCase final : public Case {
     for (Index j = 0; j < own_batches_; ++j) {
       const auto& channel = lane_of(j).channel;
       if (j + lead < own_batches_) produce(j + lead);
-      if (sync_ != "none" && role_.produces) channel.streams().producer.wait("tributary::pipeline: --sync waits for stage one");
+      if (sync_ != "none" && role_.produces)
+        channel.streams().producer.wait("tributary::pipeline: --sync waits for stage one");
       move(j);
       if (has_stage_two_) consume(j);
       if (sync_ == "batch") channel.wait("tributary::pipeline: --sync batch");
-      if (sync_ == "loss" && role_.consumes) channel.streams().consumer.wait("tributary::pipeline: --sync loss reads the loss");
+      if (sync_ == "loss" && role_.consumes)
+        channel.streams().consumer.wait("tributary::pipeline: --sync loss reads the loss");
     }
   }
 
@@ -151,11 +156,14 @@ class PipelineCase final : public Case {
   std::vector<Streams> make_pipelines() const {
     const bool on_host = device::build().runs_on_host;
     const double heavier = has_stage_two_ ? 1.0 * model_.load * model_.batch_size / model_.dim : 0;
-    const auto name = [&](const char* part, Index lane) { return lane_count_ > 1 ? fmt::format("{} {}", part, lane) : part; };
+    const auto name = [&](const char* part, Index lane) {
+      return lane_count_ > 1 ? formatted("{} {}", part, lane) : part;
+    };
     std::vector<std::pair<std::string, int>> weights;
     for (Index lane = 0; lane < lane_count_; ++lane) {
       if (role_.produces) weights.emplace_back(name("stage one", lane), 4);
-      if (role_.consumes) weights.emplace_back(name("stage two", lane), static_cast<int>(std::clamp(4 * heavier, 1.0, 1e3)));
+      if (role_.consumes)
+        weights.emplace_back(name("stage two", lane), static_cast<int>(std::clamp(4 * heavier, 1.0, 1e3)));
     }
     const auto stages = make_streams(weights);
     context_.note_overlap(stages);
@@ -171,7 +179,8 @@ class PipelineCase final : public Case {
   void produce(Index j) {
     if (!producer_) return;
     auto& lane = lane_of(j);
-    lane.channel.produce(j / lane_count_, [&](void* y) { producer_->project(*lane.producer_dense, j, static_cast<Real*>(y)); });
+    lane.channel.produce(j / lane_count_,
+                         [&](void* y) { producer_->project(*lane.producer_dense, j, static_cast<Real*>(y)); });
   }
 
   void move(Index j) { lane_of(j).channel.move(j / lane_count_); }

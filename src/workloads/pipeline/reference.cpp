@@ -1,7 +1,6 @@
-#include <fmt/format.h>
-
 #include <limits>
 
+#include <tributary/io/format.hpp>
 #include <tributary/workloads/pipeline/model.hpp>
 
 namespace tributary::pipeline {
@@ -38,7 +37,7 @@ study::Check Reference<Real>::compare(Index batch, const std::vector<double>& fo
     }
     check = worse(check, {std::abs(got[i] - expected) / std::max(scale, std::abs(expected)), check.tolerance});
   }
-  check.what = fmt::format("{} of batch {}", what, batch + 1);
+  check.what = formatted("{} of batch {}", what, batch + 1);
   return check;
 }
 
@@ -59,7 +58,8 @@ study::Check Reference<Real>::check_ballast(Index batch, std::span<const Real> d
     for (Index c = 0; c < model_.components; ++c) through_y[c] += through_x * projection_[k * model_.components + c];
   }
   // An entry of Y YT is about components / sqrt(dim), or components on the diagonal.
-  const double load = model_.load, scale = load * model_.components * std::sqrt(1.0 + 1.0 * model_.batch_size / model_.dim);
+  const double load = model_.load,
+               scale = load * model_.components * std::sqrt(1.0 + 1.0 * model_.batch_size / model_.dim);
   return compare(batch, times_projection(through_y), load, digest, scale, "the ballast");
 }
 

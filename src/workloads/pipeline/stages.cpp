@@ -31,7 +31,8 @@ template <class Real>
 void Producer<Real>::project(linalg::Dense<Real>& dense, Index batch, Real* y) const {
   const Index rows = model_.batch_size;
   dense.multiply("tributary::pipeline::project", Op::none, 1, packed(projection_.data(), model_.components, model_.dim),
-                 packed(samples_.data() + batch * rows * model_.dim, model_.dim, rows), 0, packed(y, model_.components, rows));
+                 packed(samples_.data() + batch * rows * model_.dim, model_.dim, rows), 0,
+                 packed(y, model_.components, rows));
 }
 
 template <class Real>
@@ -65,15 +66,16 @@ void Consumer<Real>::add_ballast(linalg::Dense<Real>& dense, Index lane, Index b
   for (Index i = 0; i < model_.load; ++i) {
     dense.multiply("tributary::pipeline::ballast", Op::transpose, 1, factor, factor, i == 0 ? 0 : 1, sum);
   }
-  dense.multiply_vector("tributary::pipeline::digest", Op::transpose, sum, probe_.data(), 0, digests_.data() + batch * rows);
+  dense.multiply_vector("tributary::pipeline::digest", Op::transpose, sum, probe_.data(), 0,
+                        digests_.data() + batch * rows);
 }
 
 template <class Real>
 void Consumer<Real>::predict(const Stream& stream, linalg::Dense<Real>& dense, Index batch, const Real* y) const {
   const Index rows = model_.batch_size;
   Real* const linear = linear_.data() + batch * rows;
-  dense.multiply_vector("tributary::pipeline::linear", Op::transpose, packed(y, model_.components, rows), weights_.data(), 0,
-                        linear);
+  dense.multiply_vector("tributary::pipeline::linear", Op::transpose, packed(y, model_.components, rows),
+                        weights_.data(), 0, linear);
   pipeline::score(stream, linear, rows, model_.targets(), batches_[batch] * rows, scores_.data() + batch);
   stream.copy("tributary::pipeline::score", host_scores_.data() + batch, scores_.data() + batch, 1);
 }

@@ -1,12 +1,11 @@
 #include <tributary/workloads/svd/case.hpp>
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <optional>
 
 #include <tributary/device/runtime.hpp>
 #include <tributary/io/data_file.hpp>
+#include <tributary/io/format.hpp>
 #include <tributary/workloads/save.hpp>
 #include <tributary/workloads/svd/kernels.hpp>
 #include <tributary/workloads/svd/reference.hpp>
@@ -25,12 +24,14 @@ class SvdCase final : public Case {
     if (options_.has("input")) open_file();
     rows_ = context.global_size("rows");
     cols_ = options_.count("cols");
-    const auto method = std::find(method_names.begin(), method_names.end(), options_.text("method")) - method_names.begin();
-    problem_ = {std::max(rows_, cols_), std::min(rows_, cols_), options_.count("block-rows"), options_.count("count"),
-                static_cast<Method>(method), options_.has("vectors"), context.linalg};
+    const auto method =
+        std::find(method_names.begin(), method_names.end(), options_.text("method")) - method_names.begin();
+    problem_ = {std::max(rows_, cols_),  std::min(rows_, cols_),      options_.count("block-rows"),
+                options_.count("count"), static_cast<Method>(method), options_.has("vectors"),
+                context.linalg};
     own_ = world_.share(problem_.rows);
     if (const Index used = effective_block_rows(problem_, world_.size()); used > problem_.block_rows) {
-      context.notes.push_back(fmt::format("blocks were made larger, to keep to {} a rank", most_blocks));
+      context.notes.push_back(formatted("blocks were made larger, to keep to {} a rank", most_blocks));
       options_.set("block-rows", used);
     }
     if (is_wide()) context.notes.emplace_back("the matrix is wide, so its transpose was split and factorised");
@@ -91,7 +92,8 @@ class SvdCase final : public Case {
       own.what += diagnosis(factors);
       check = worse(check, own);
     }
-    if (is_sketched) context_.notes.emplace_back("what LAPACK would take too long to repeat was checked by a sketch and the norm");
+    if (is_sketched)
+      context_.notes.emplace_back("what LAPACK would take too long to repeat was checked by a sketch and the norm");
     return check;
   }
 
@@ -162,10 +164,12 @@ class SvdCase final : public Case {
       const auto window = is_wide() ? io::Window{0, rows_, own_.first, own_.count, own_.count, 1}
                                     : io::Window{own_.first, own_.count, 0, cols_, 1, own_.count};
       world_.together([&] {
-        fill_from_host(stream, a.data, entries * sizeof(Real), [&](void* to) { file->read(window, static_cast<Real*>(to)); });
+        fill_from_host(stream, a.data, entries * sizeof(Real),
+                       [&](void* to) { file->read(window, static_cast<Real*>(to)); });
       });
     } else if (const auto condition = options_.number("condition")) {
-      fill_conditioned(stream, context_.linalg, a, options_.count("seed"), which, own_.first, problem_.rows, *condition);
+      fill_conditioned(stream, context_.linalg, a, options_.count("seed"), which, own_.first, problem_.rows,
+                       *condition);
     } else {
       fill_uniform(stream, a, options_.count("seed"), which, own_.first);
     }
@@ -193,9 +197,10 @@ class SvdCase final : public Case {
     if (factors.estimate <= promise<Real>) return "";
     const char* why = factors.method == Method::gram
                           ? "gram squares the condition number, and this matrix is too ill-conditioned for that"
-                      : factors.method == Method::cholqr ? "cholqr broke down: the matrix is rank-deficient, or nearly so"
-                                                         : "the SVD of R did not converge";
-    return fmt::format(" ({}{})", why, problem_.method == Method::automatic ? "" : "; use --method auto");
+                      : factors.method == Method::cholqr
+                          ? "cholqr broke down: the matrix is rank-deficient, or nearly so"
+                          : "the SVD of R did not converge";
+    return formatted(" ({}{})", why, problem_.method == Method::automatic ? "" : "; use --method auto");
   }
 
   Context context_;

@@ -36,7 +36,8 @@ void factor_gram(Lane<Real>& lane, Task<Real>& task, bool is_first, bool is_shif
   constexpr double epsilon = std::numeric_limits<Real>::epsilon();
   const auto g = lane.square(task.gram), r = lane.square(lane.r), product = lane.square(lane.spare);
   // The absolute part gives a column of zeros a pivot.
-  if (is_shifted) shift_diagonal<Real>(lane.stream, g, relative_shift<Real>(task.cols), epsilon * epsilon / safe_range<Real>);
+  if (is_shifted)
+    shift_diagonal<Real>(lane.stream, g, relative_shift<Real>(task.cols), epsilon * epsilon / safe_range<Real>);
   lane.dense->cholesky(g, task.failed.data());
   linalg::copy<Real>(lane.stream, g, g, Part::upper);
   if (!is_first) lane.dense->multiply("tributary::svd::combine", Op::none, 1, g, r, 0, product);
@@ -49,7 +50,8 @@ Matrix<Real> shared_svd(Lane<Real>& lane, Task<Real>& task, Matrix<Real> small) 
   lane.dense->svd(small, task.values(), lane.square(lane.spare), lane.square(task.vt), task.failed.data());
   if (lane.comm.world().size() > 1) {
     // Ranks with different hardware could choose different signs.
-    for (const auto& buffer : {lane.spare, task.vt}) lane.comm.broadcast(lane.stream, buffer.data(), buffer.size() * sizeof(Real));
+    for (const auto& buffer : {lane.spare, task.vt})
+      lane.comm.broadcast(lane.stream, buffer.data(), buffer.size() * sizeof(Real));
   }
   return lane.square(lane.spare);
 }
@@ -80,7 +82,8 @@ void cholqr_vectors(Lane<Real>& lane, Task<Real>& task) {
   for (int pass = 0; pass < passes; ++pass) {
     if (pass > 0) {
       lane.stream.zero(g.data, task.gram.size());
-      lane.for_each_block([&](Index first, Index count) { lane.dense->add_gram(gram_label, q.row_block(first, count), g); });
+      lane.for_each_block(
+          [&](Index first, Index count) { lane.dense->add_gram(gram_label, q.row_block(first, count), g); });
       lane.comm.sum(lane.stream, g.data, task.gram.size());
     }
     if (pass == passes - 1) {

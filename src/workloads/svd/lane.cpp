@@ -11,7 +11,8 @@ Index effective_block_rows(const Problem& problem, int ranks) {
 
 template <class Real>
 Index Lane<Real>::stack_rows(const Problem& problem, int ranks) {
-  const Index own = std::min(share_of(problem.rows, ranks, 0).count, effective_block_rows(problem, ranks) + problem.cols);
+  const Index own =
+      std::min(share_of(problem.rows, ranks, 0).count, effective_block_rows(problem, ranks) + problem.cols);
   return std::max(own, ranks > 1 ? 2 * problem.cols : 0);
 }
 

@@ -29,7 +29,8 @@ void absorb(Values& r, HostMatrix& a) {
 Values times(const HostMatrix& a, const Values& x) {
   Values y(a.rows);
   for (Index j = 0; j < a.cols; ++j) {
-    std::transform(y.begin(), y.end(), a.column(j), y.begin(), [&](double sum, double entry) { return sum + entry * x[j]; });
+    std::transform(y.begin(), y.end(), a.column(j), y.begin(),
+                   [&](double sum, double entry) { return sum + entry * x[j]; });
   }
   return y;
 }

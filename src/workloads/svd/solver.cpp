@@ -146,8 +146,8 @@ struct Solver<Real>::State {
 template <class Real>
 Solver<Real>::Solver(const std::vector<Stream>& streams, comm::Communicator& comm, const Problem& problem) {
   if (problem.cols < 1 || problem.rows < problem.cols) {
-    throw std::invalid_argument("tributary::svd: " + std::to_string(problem.rows) + " x " + std::to_string(problem.cols) +
-                                " is not tall; pass the transpose");
+    throw std::invalid_argument("tributary::svd: " + std::to_string(problem.rows) + " x " +
+                                std::to_string(problem.cols) + " is not tall; pass the transpose");
   }
   state_ = std::make_unique<State>(streams, comm, problem);
 }
@@ -160,7 +160,8 @@ Footprint Solver<Real>::footprint(const Problem& problem, Index streams, int ran
   const double n = problem.cols, rows = share_of(problem.rows, ranks, 0).count;
   const double lanes = std::min(streams, problem.count), reports = problem.count * (3 * n + 2) * sizeof(double);
   const auto dense = linalg::footprint_of(problem.linalg, Lane<Real>::capacity(problem, ranks), sizeof(Real));
-  const double lane = (Lane<Real>::stack_rows(problem, ranks) + 2 * n) * n * sizeof(Real) + Tsqr<Real>::bytes(problem, ranks);
+  const double lane =
+      (Lane<Real>::stack_rows(problem, ranks) + 2 * n) * n * sizeof(Real) + Tsqr<Real>::bytes(problem, ranks);
   const double task = (n + (problem.vectors ? rows + n : 0)) * n * sizeof(Real);
   return {lanes * (lane + dense.device) + problem.count * task + reports, lanes * dense.host + 2 * reports};
 }
@@ -186,7 +187,8 @@ void Solver<Real>::solve(const std::vector<linalg::Matrix<const Real>>& matrices
     for_each_pending([&](auto& progress, auto lane) {
       if (progress.needs_gram()) start_gram(state.lanes[lane], progress.task);
     });
-    for_each_pending([&](auto& progress, auto lane) { state.queue_route(progress, state.lanes[lane], state.trees[lane]); });
+    for_each_pending(
+        [&](auto& progress, auto lane) { state.queue_route(progress, state.lanes[lane], state.trees[lane]); });
     for_each_pending([&](auto& progress, auto) { state.judge(progress); });
   }
 }
@@ -202,7 +204,8 @@ void Solver<Real>::poison() {
   for (auto& progress : state_->all) {
     std::fill(progress.factors.values.begin(), progress.factors.values.end(), NAN);
     std::fill_n(progress.report.data(), progress.report.size(), NAN);
-    for (const auto& buffer : {progress.task.report, progress.task.u, progress.task.vt}) stream.poison(buffer.data(), buffer.size());
+    for (const auto& buffer : {progress.task.report, progress.task.u, progress.task.vt})
+      stream.poison(buffer.data(), buffer.size());
   }
   stream.wait("tributary::svd: other streams write the poisoned factors next");
 }

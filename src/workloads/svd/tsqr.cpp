@@ -21,7 +21,9 @@ Tsqr<Real>::Tsqr(Lane<Real>& lane) : lane_(lane) {
   };
   lane.for_each_block([&](Index first, Index count) { add(count, first, -1); });
   for (int distance = 1; distance < world.size() && parent_ < 0; distance *= 2) {
-    const auto start_of = [&](int rank) { return share_of(lane.problem.rows, world.size(), std::min(rank, world.size())).first; };
+    const auto start_of = [&](int rank) {
+      return share_of(lane.problem.rows, world.size(), std::min(rank, world.size())).first;
+    };
     const int peer = world.rank() ^ distance;
     if (peer < world.rank()) {
       parent_ = peer;

@@ -5,8 +5,8 @@
 namespace tributary::svd {
 
 /// Householder QR of a tall matrix as a tree of merges. Each stacks the triangle so far on more rows, and factorises
-/// the stack: first this rank's blocks in turn, then other ranks' triangles, in a binomial tree with its root at rank 0.
-/// Triangles keep their true heights, since padding would spoil Q where the rank is deficient.
+/// the stack: first this rank's blocks in turn, then other ranks' triangles, in a binomial tree with its root at rank
+/// 0. Triangles keep their true heights, since padding would spoil Q where the rank is deficient.
 template <class Real>
 class Tsqr {
  public:

@@ -1,0 +1,35 @@
+add_library(tributary_test_settings INTERFACE)
+target_include_directories(tributary_test_settings INTERFACE .)
+target_link_libraries(tributary_test_settings INTERFACE tributary_settings Catch2::Catch2)
+
+add_library(tributary_host_tests OBJECT main.cpp)
+target_link_libraries(tributary_host_tests PRIVATE tributary_test_settings)
+# These files spend their time in the compiler, not in running.
+target_compile_options(tributary_host_tests PRIVATE -O0)
+add_executable(unit_tests $<TARGET_OBJECTS:tributary_host_tests>)
+target_link_libraries(unit_tests PRIVATE tributary_test_settings tributary)
+
+# tributary_tests(HOST files... KOKKOS files...)
+function(tributary_tests)
+  cmake_parse_arguments(FILES "" "" "HOST;KOKKOS" ${ARGN})
+  target_sources(tributary_host_tests PRIVATE ${FILES_HOST})
+  target_sources(unit_tests PRIVATE ${FILES_KOKKOS})
+endfunction()
+add_subdirectory(io)
+tributary_tests(HOST comm/comm_test.cpp device/stream_test.cpp linalg/dense_test.cpp measure/timing_test.cpp
+                     study/plan_test.cpp study/results_test.cpp workloads/checks_test.cpp
+                KOKKOS workloads/kernels.cpp)
+
+add_library(auditor MODULE tools/auditor.cpp)
+target_link_libraries(auditor PRIVATE tributary_settings)
+add_executable(saboteur tools/saboteur.cpp)
+target_link_libraries(saboteur PRIVATE tributary_application tributary)
+add_executable(bare_allreduce performance/bare_allreduce.cpp)
+target_link_libraries(bare_allreduce PRIVATE tributary_settings)
+
+add_test(NAME unit COMMAND unit_tests "~[ranks]")
+foreach(ranks 1 2 3 4)
+  add_test(NAME unit_on_${ranks}_ranks
+           COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:unit_tests> "[ranks]")
+  set_tests_properties(unit_on_${ranks}_ranks PROPERTIES TIMEOUT 600)
+endforeach()

@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <tributary/io/input_error.hpp>
+
+#include "catch.hpp"
+#include "machine.hpp"
+
+using namespace tributary;
+
+TEMPLATE_TEST_CASE("16-bit floats convert exactly, and round to even", "", comm::Half, comm::BFloat16) {
+  const auto from_bits = [](unsigned bits) {
+    TestType number{};
+    number.bits = static_cast<std::uint16_t>(bits);
+    return number;
+  };
+  const unsigned infinity = TestType(INFINITY).bits;
+  Index wrong = 0;
+  for (unsigned bits = 0; bits + 1 < infinity; ++bits) {
+    const float low = from_bits(bits), middle = low + (from_bits(bits + 1) - low) / 2;
+    wrong += TestType(low).bits != bits || TestType(-low).bits != (bits | 0x8000) ||
+             TestType(middle).bits != bits + bits % 2 || TestType(std::nextafter(middle, INFINITY)).bits != bits + 1;
+  }
+  CHECK(wrong == 0);
+  CHECK(TestType(1.5F).bits == (std::is_same_v<TestType, comm::Half> ? 0x3e00 : 0x3fc0));
+  CHECK(TestType(3.4e38F).bits == infinity);
+  CHECK(std::isnan(static_cast<float>(TestType(NAN))));
+}
+
+TEST_CASE("shares cover everything once") {
+  for (const Index total : {Index{0}, Index{2}, Index{7}, Index{1} << 40}) {
+    Index next = 0;
+    for (Index part = 0; part < 3; ++part) {
+      CHECK(share_of(total, 3, part).first == next);
+      next += share_of(total, 3, part).count;
+    }
+    CHECK(next == total);
+  }
+}
+
+TEST_CASE("one rank's refusal becomes every rank's", "[ranks]") {
+  const auto& world = machine().world;
+  const auto refuse_on_last = [&] {
+    if (world.rank() == world.size() - 1) throw InputError("from the last");
+  };
+  CHECK_THROWS_WITH(world.together(refuse_on_last), "from the last");
+  CHECK_THROWS_WITH(world.together([&] { throw Skip(std::to_string(world.rank())); }), "0");
+}
+
+TEST_CASE("every transport sums, broadcasts and exchanges, through buffers smaller than the messages", "[ranks]") {
+  const auto& world = machine().world;
+  const auto stream = make_streams(1).front();
+  std::vector<std::shared_ptr<comm::Communicator>> all{comm::make_staged_mpi(world),
+                                                       comm::make_staged_mpi(world, 1000)};
+  for (const char* name : {"mpi", "nccl"}) {
+    if (machine().transports.obstacle(name).empty()) all.push_back(machine().transports.open(name));
+  }
+  constexpr Index length = 1234;
+  const int ranks = world.size(), rank = world.rank();
+  const auto numbers = [](Index count, double first, double step) {
+    std::vector<double> values(count);
+    for (Index i = 0; i < count; ++i) values[i] = first + step * i;
+    return values;
+  };
+  const Buffer<double> from("test", length * ranks), to("test", length * ranks);
+  for (const auto& comm : all) {
+    comm->reserve(length * sizeof(double));
+    upload(stream, from.data(), numbers(from.size(), 1e6 * rank, 1));
+    comm->all_reduce(stream, from.data(), to.data(), length, comm::Type::f64, comm::Reduction::sum);
+    CHECK(download(stream, to.data(), length) == numbers(length, 1e6 * ranks * (ranks - 1) / 2, ranks));
+
+    std::vector<comm::Message> sends, receives;
+    const auto size_between = [&](int a, int b) -> Index { return (a + 2 * b) % 3 * length / 2; };
+    for (int peer = 0; peer < ranks; ++peer) {
+      sends.push_back({peer, from.data() + peer * length, size_between(rank, peer) * 8});
+      receives.push_back({peer, to.data() + peer * length, size_between(peer, rank) * 8});
+    }
+    comm->exchange(stream, sends, receives);
+    for (int peer = 0; peer < ranks; ++peer) {
+      const Index size = size_between(peer, rank);
+      CHECK(download(stream, to.data() + peer * length, size) == numbers(size, 1e6 * peer + rank * length, 1));
+    }
+    comm->broadcast(stream, from.data(), length * sizeof(double));
+    CHECK(download(stream, from.data(), length) == numbers(length, 0, 1));
+  }
+}
+
+TEST_CASE("counts past 2^31 are split, not truncated", "[ranks]") {
+  const auto& world = machine().world;
+  if (world.size() != 2) return;
+  constexpr Index count = (Index{1} << 31) + 5;
+  try {
+    machine().placement.require_room({count, 2.0 * count});
+  } catch (const NoRoom& error) {
+    WARN("skipped: it " << error.what());
+    return;
+  }
+  const auto stream = make_streams(1).front();
+  const auto comm = machine().transports.open("mpi");
+  const Buffer<std::int8_t> data("test", count);
+  comm->reserve(count);
+  stream.poison(data.data(), count);
+  comm->all_reduce(stream, data.data(), data.data(), count, comm::Type::i8, comm::Reduction::sum);
+  for (const Index at : {Index{0}, count / 2 - 4, count - 8}) {
+    CHECK(download(stream, data.data() + at, 8) == std::vector<std::int8_t>(8, -2));
+  }
+}

@@ -1,0 +1,112 @@
+"""Runs the built program, as a user would."""
+
+import functools
+import json
+import os
+import shlex
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TRIBUTARY_BUILD_DIR", ROOT / "build")).resolve()
+LAUNCHER = shlex.split(os.environ.get("TRIBUTARY_MPIEXEC", "mpiexec"))
+PROGRAM, SABOTEUR = BUILD / "tributary", BUILD / "tests" / "saboteur"
+RANKS = [1, 2, 3, 4]
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+    results: dict | None
+
+    @property
+    def cases(self):
+        return {case["id"]: case for case in self.results["cases"]}
+
+    @property
+    def messages(self):
+        """The program's own lines on standard error, without the launcher's."""
+        return [line for line in self.err.splitlines() if line.startswith("tributary:")]
+
+
+def command(words, ranks=1, program=PROGRAM):
+    words = shlex.split(words) if isinstance(words, str) else words
+    return [*([*LAUNCHER, "-n", str(ranks)] if ranks > 1 else []), str(program), *map(str, words)]
+
+
+def execute(line, status=0, env=None, results=None):
+    done = subprocess.run(line, capture_output=True, text=True, timeout=900, env={**os.environ, **(env or {})})
+    assert status is None or done.returncode == status, f"{shlex.join(line)}\n{done.stdout[-6000:]}\n{done.stderr}"
+    found = json.loads(results.read_text()) if results and results.exists() else None
+    return Run(done.returncode, done.stdout, done.stderr, found)
+
+
+def run(words, ranks=1, status=0, env=None, program=PROGRAM):
+    with tempfile.TemporaryDirectory() as folder:
+        results = Path(folder) / "results.json"
+        return execute([*command(words, ranks, program), "--json", str(results)], status, env, results)
+
+
+def write_deck(path, cases, **defaults):
+    """`cases` maps names to options, with underscores for dashes."""
+
+    def table(options):
+        return "".join(f"{key.replace('_', '-')} = {json.dumps(value, default=str)}\n" for key, value in options.items())
+
+    text = "[defaults]\n" + table({"repeat": 1, **defaults})
+    path.write_text(text + "".join("[[case]]\n" + table({"name": name, **case}) for name, case in cases.items()))
+    return path
+
+
+def run_deck(folder, workload, cases, ranks=1, flags="", **how):
+    """Many cases in one launch. A case may name another workload."""
+    deck = write_deck(folder / "deck.toml", {name: {"workload": workload, **case} for name, case in cases.items()})
+    return run(["run", deck, "--nccl-shared-gpu", *shlex.split(flags)], ranks, **how)
+
+
+@functools.cache
+def info():
+    return run("info")
+
+
+def backend():
+    return info().results["provenance"]["kokkos"]["backend"]
+
+
+def on_gpu():
+    return backend() not in ("Serial", "OpenMP")
+
+
+def has_nccl():
+    return info().results["provenance"]["nccl"] is not None
+
+
+def transports():
+    return ["mpi", "mpi-staged"] + ["nccl"] * has_nccl()
+
+
+def dense_paths():
+    return ["portable"] + ["vendor"] * ("vendor: not built" not in info().out)
+
+
+def assert_all_passed(done):
+    assert [(name, case["reason"]) for name, case in done.cases.items() if case["status"] != "passed"] == []
+
+
+def text_file(path, lines):
+    """Writes `lines`, in which " / " separates the lines."""
+    path.write_text(lines.replace(" / ", "\n") + "\n")
+    return path
+
+
+def public_data(name):
+    path = Path(os.environ.get("TRIBUTARY_TEST_DATA", "")) / name
+    if not path.is_file():
+        pytest.skip(f"{name} is not in the folder that TRIBUTARY_TEST_DATA names")
+    return path.resolve()

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from harness import RANKS, assert_all_passed, dense_paths, on_gpu, run_deck, text_file, transports
+from numpy.testing import assert_allclose
+
+PLACEMENTS = ["replicated", "sharded", "root", "host", "mapped", "rebroadcast"]
+
+
+def tiny(folder, ids):
+    lines = {"table": "1 2 / 3 4 / 5 6", "weights": "1 1", "bias": "0", "ids": ids}
+    return {key: text_file(folder / f"{key} {text[-2:]}", text) for key, text in lines.items()}
+
+
+@pytest.mark.parametrize("ranks", RANKS)
+def test_every_placement_gives_the_right_output(tmp_path, ranks):
+    random = np.random.default_rng(3)
+    arrays = {"table": (101, 12), "weights": (8, 12), "bias": 8}
+    arrays = {key: random.normal(size=shape).astype(np.float32) for key, shape in arrays.items()}
+    arrays["ids"] = random.integers(101, size=95)
+    for key, array in arrays.items():
+        np.save(tmp_path / f"{key}.npy", array)
+    own = {key: f"{key}.npy" for key in arrays} | {"batch_size": 2, "length": 7, "streams": 2}
+    cases = {}
+    for placement in PLACEMENTS:
+        cases[f"tiny {placement}"] = {**tiny(tmp_path, "2 / 0 / 2"), "placement": placement}
+        cases |= {f"{comm} {placement}": {**own, "placement": placement, "comm": comm} for comm in transports()}
+    assert_all_passed(run_deck(tmp_path, "embed", {n: {**c, "output": f"{n}.npy"} for n, c in cases.items()}, ranks))
+    expected = arrays["table"][arrays["ids"]].astype(float) @ arrays["weights"].T + arrays["bias"]
+    for name in cases:
+        output = np.load(tmp_path / f"{name}.npy")
+        if name.startswith("tiny"):
+            assert output.tolist() == [[11], [3], [11]]
+        else:
+            assert_allclose(output, expected, atol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_an_id_outside_the_table_is_refused(tmp_path, ranks):
+    cases = {bad: {**tiny(tmp_path, f"2 / 0 / {bad}"), "placement": PLACEMENTS} for bad in ("3", "-1")}
+    done = run_deck(tmp_path, "embed", cases, ranks, status=2)
+    assert len(done.messages) == len(done.cases) == 12
+    for case in done.cases.values():
+        assert f"id {case['name']}" in case["reason"] and "position 3" in case["reason"]
+        assert case["seconds"]["samples"] == []
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_generated_problems_agree(tmp_path, ranks):
+    small = {"vocab": 500, "batch_size": 5, "length": 7, "batches": 7, "embedding_dim": 20, "hidden_dim": 12}
+    pins = ["both", "ids", "rows", "none"]
+    cases = {
+        "uniform": {**small, "placement": PLACEMENTS, "pin": pins, "streams": [1, 3]},
+        "zipf": {**small, "distribution": "zipf", "placement": PLACEMENTS, "linalg": dense_paths(), "precision": "f64"},
+        "shapes": {**small, "embedding_dim": [1, 4, 37, 300], "hidden_dim": [1, 4, 68, 200, 260, 1028]},
+        "one id": {**small, "vocab": 1, "batch_size": 1, "length": 1, "placement": PLACEMENTS},
+    }
+    done = run_deck(tmp_path, "embed", cases, ranks)
+    assert_all_passed(done)
+    sums = {name: [c["results"]["checksum"] for c in done.cases.values() if c["name"] == name] for name in cases}
+    for name in "uniform", "zipf", "one id":
+        assert_allclose(sums[name], sums[name][0], rtol=1e-6)
+    assert sums["uniform"][0] != sums["zipf"][0]
+    assert (done.cases["shapes/embedding-dim=300/hidden-dim=200"]["results"]["path"] == "fused") == on_gpu()
+
+
+def test_buffers_are_not_reused_too_soon(tmp_path):
+    """The device is far slower than the host here, so the host would run ahead if nothing held it."""
+    slow = {"vocab": 2000, "batch_size": 16, "batches": 12, "embedding_dim": 512, "hidden_dim": 4096 if on_gpu() else 64}
+    cases = {
+        "staging": {**slow, "placement": ["host", "sharded"], "streams": [1, 2], "linalg": "portable"},
+        "table": {**slow, "placement": "rebroadcast", "streams": 3},
+    }
+    assert_all_passed(run_deck(tmp_path, "embed", cases))
+
+
+def test_device_memory_follows_the_placement(tmp_path):
+    case = {"vocab": 400_000, "embedding_dim": 64, "batch_size": 2, "batches": 1, "placement": PLACEMENTS, "linalg": "portable"}
+    done = run_deck(tmp_path, "embed", {"table": case}, ranks=2)
+    tables = [round(case["results"]["device_bytes"] / (400_000 * 64 * 4), 1) for case in done.cases.values()]
+    assert dict(zip(PLACEMENTS, tables, strict=True)) == {
+        "replicated": 1, "sharded": 0.5, "root": 1, "host": 0, "mapped": 0, "rebroadcast": 2}

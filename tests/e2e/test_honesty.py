@@ -1,0 +1,134 @@
+"""The checks can fail, and a timed step keeps the rules of measurement."""
+
+import json
+import re
+from collections import defaultdict
+
+import pytest
+from harness import BUILD, SABOTEUR, backend, dense_paths, info, on_gpu, run_deck, transports
+
+SMALL = {
+    "logreg": {"rows": 3000, "cols": 20, "block_rows": 500},
+    "svd": {"rows": 900, "cols": 20, "block_rows": 200},
+    "embed": {"vocab": 3000, "batch_size": 4, "batches": 5, "embedding_dim": 16, "hidden_dim": 8},
+    "pipeline": {"batches": 4, "batch_size": 40, "dim": 8, "components": 60},
+    "allreduce": {"count": 600_000, "iters": 2, "comm": "mpi-staged"},
+}
+
+
+def small(workload, **options):
+    return {"workload": workload, **SMALL[workload], **options}
+
+
+@pytest.mark.parametrize(
+    ("allocation", "case"),
+    [
+        ("logreg::sums", small("logreg", precision=["f32", "f64"])),
+        ("logreg::sums", small("allreduce", overlap=True, overlap_rows=1000)),
+        ("svd::matrix", small("svd", warmup=0)),
+        ("svd::u", small("svd", vectors="factors")),
+        ("embed::outputs", small("embed")),
+        ("pipeline::linear", small("pipeline")),
+        ("pipeline::digests", small("pipeline")),
+        ("allreduce::output", small("allreduce")),
+        ("allreduce::input", small("allreduce", in_place=True)),
+    ],
+)
+def test_one_wrong_element_on_one_rank_fails_the_check(tmp_path, allocation, case):
+    done = run_deck(tmp_path, "", {"a": case}, 2, status=1, program=SABOTEUR, env={"SABOTAGE": f"tributary::{allocation}"})
+    for failed in done.cases.values():
+        assert (failed["status"], failed["fom"]["value"]) == ("failed", None)
+        assert failed["check"]["error"] > failed["check"]["tolerance"]
+    assert done.out.splitlines()[-1].startswith("VERDICT FAILED")
+
+
+def test_the_warm_up_cannot_pass_for_the_sample(tmp_path):
+    done = run_deck(tmp_path, "", {name: small(name) for name in SMALL}, status=1, program=SABOTEUR, env={"SABOTAGE": "idle"})
+    assert [case["status"] for case in done.cases.values()] == ["failed"] * 5
+
+
+def audit(folder, cases, ranks=1, sabotage=""):
+    """What the auditor saw: labels by kind, for each case."""
+    tool = str(BUILD / "tests" / "libauditor.so")
+    variable = "KOKKOS_PROFILE_LIBRARY" if info().results["provenance"]["kokkos"]["version"] < "4" else "KOKKOS_TOOLS_LIBS"
+    env = {variable: tool, "TRIBUTARY_AUDIT": str(folder / "audit"), "SABOTAGE": sabotage}
+    done = run_deck(folder, "", cases, ranks, program=SABOTEUR, env=env)
+    seen = {name: defaultdict(set) for name in done.cases}
+    for file in folder.glob("audit.*"):
+        for name, kind, label in (line.split("\t") for line in file.read_text().splitlines()):
+            seen.get(name, defaultdict(set))[kind].add(label)
+    return seen
+
+
+def breaches(seen):
+    found = {f"allocation {label}" for label in seen["allocation"]}
+    found |= {f"fence {label}" for label in seen["fence"] if not re.match(r"tributary::\w+: ", label)}
+    if on_gpu():  # the host's own lookups have no other instance to run on
+        found |= {f"launch {label}" for label in seen["default launch"] - {"tributary::embed::host_lookup"}}
+    return found
+
+
+def every_variant():
+    paths = {"linalg": dense_paths(), "streams": 2}
+    return {
+        "fused": small("logreg", sync=["end", "block"], comm=transports(), streams=2),
+        "unfused": small("logreg", variant="unfused", sync=["end", "op"], intercept=True, **paths),
+        "svd": small("svd", method=["gram", "cholqr", "tsqr"], count=3, **paths),
+        "vectors": small("svd", method=["gram", "cholqr", "tsqr"], vectors="factors", **paths),
+        "embed": small("embed", placement="all", comm=transports(), streams=2),
+        "layer": small("embed", **paths),
+        "pipeline": small("pipeline", sync="all", link="all", linalg=dense_paths()),
+        "allreduce": small("allreduce", comm=transports(), op="avg", overlap=[False, True], overlap_rows=1000),
+    }
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_timed_step_keeps_the_rules(tmp_path, ranks):
+    seen = audit(tmp_path, every_variant(), ranks)
+    assert {name: breaches(kinds) for name, kinds in seen.items() if breaches(kinds)} == {}
+    for name, kinds in seen.items():
+        assert any(label.startswith("tributary::") for label in kinds["region"]), name
+        asks_for_waits = "sync=" in name and not re.search("sync=(end|none)", name)
+        assert any("--sync" in label for label in kinds["fence"]) == asks_for_waits, name
+
+    dry = run_deck(tmp_path, "", every_variant(), ranks, "--dry-run").out
+    units = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}
+    for name, kinds in seen.items():
+        (line,) = (line for line in dry.splitlines() if line.startswith(f"{name}: "))
+        declared = sum(float(number) * units[unit] for number, unit in re.findall(r"([\d.]+) ([kMG]?B)", line))
+        assert max(map(int, kinds["bytes"])) <= 1.01 * declared + 4096, name  # three figures, and Kokkos's headers
+
+
+@pytest.mark.parametrize("sabotage", ["allocate", "fence", "launch"])
+def test_the_audit_sees_a_breach(tmp_path, sabotage):
+    if sabotage == "launch" and not on_gpu():
+        pytest.skip(f"the instances of {backend()} do not differ to a tool")
+    seen = audit(tmp_path, {"a": small("logreg")}, sabotage=sabotage)
+    assert f"{sabotage.replace('allocate', 'allocation')} stray" in breaches(seen["a"])
+
+
+def test_one_configuration_gives_the_same_bits(tmp_path):
+    cases = {name: case for name, case in every_variant().items() if name != "allreduce"}
+    keys = "loss", "gradient", "singular_values", "checksum"
+    first, second = (
+        [[case["results"].get(key) for key in keys] for case in run_deck(tmp_path, "", cases, 3).cases.values()]
+        for _ in range(2)
+    )
+    assert first == second
+
+
+def test_a_trace_has_a_lane_for_every_rank_and_stream(tmp_path):
+    cases = {name: small(name, streams=2, **({"count": 2} if name == "svd" else {})) for name in SMALL}
+    run_deck(tmp_path, "", cases, 2, f"--trace {tmp_path}/trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    names = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    lanes = defaultdict(list)
+    for event in events:
+        if event.get("cat") == "stream":
+            assert event["name"].startswith("tributary::") and event["dur"] >= 0
+            lanes[event["args"]["case"], event["pid"], names[event["tid"]]].append(event)
+    for name in "logreg", "svd", "embed", "allreduce":
+        assert {(name, rank, f"stream {stream}") for rank in (0, 1) for stream in (0, 1)} <= set(lanes)
+    assert {("pipeline", 0, "stage one 0"), ("pipeline", 1, "stage two 1")} <= set(lanes)
+    for spans in lanes.values():
+        assert all(a["ts"] + a["dur"] <= b["ts"] + 0.01 for a, b in zip(spans, spans[1:], strict=False))

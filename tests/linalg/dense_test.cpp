@@ -1,0 +1,102 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include <tributary/device/random.hpp>
+#include <tributary/device/runtime.hpp>
+#include <tributary/linalg/dense.hpp>
+
+#include "catch.hpp"
+
+using namespace tributary;
+using namespace linalg;
+
+namespace {
+
+/// A matrix on the host and the device, with a gap between its columns.
+template <class Real>
+struct Both {
+  template <class Entry>
+  Both(const Stream& on, Index rows, Index cols, Entry entry)
+      : stream(on),
+        host((rows + 1) * cols),
+        buffer("test", std::ssize(host)),
+        matrix{buffer.data(), rows, cols, rows + 1} {
+    for (Index j = 0; j < cols; ++j) {
+      for (Index i = 0; i < rows; ++i) host[i + j * matrix.stride] = static_cast<Real>(entry(i, j));
+    }
+    upload(stream, buffer.data(), host);
+  }
+  double operator()(Index i, Index j) const { return host[i + j * matrix.stride]; }
+  void fetch() { host = download(stream, buffer.data(), buffer.size()); }
+
+  Stream stream;
+  std::vector<Real> host;
+  Buffer<Real> buffer;
+  Matrix<Real> matrix;
+};
+
+std::vector<Path> paths() {
+  return libraries_of(Path::vendor).empty() ? std::vector{Path::portable} : std::vector{Path::portable, Path::vendor};
+}
+
+double draw(Index i, Index j) {
+  return Random(j, 0).centred(i);
+}
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("the Gram matrix, its factor and the solve give orthonormal columns", "", float, double) {
+  const auto stream = make_streams(1).front();
+  const Index rows = 400, cols = GENERATE(1, 17, 130);
+  for (const auto path : paths()) {
+    const auto dense = make_dense<TestType>(stream, path, {cols});
+    Both<TestType> a(stream, rows, cols, draw), g(stream, cols, cols, [](Index, Index) { return 0; });
+    Both<int> failed(stream, 1, 1, [](Index, Index) { return 0; });
+    dense->add_gram("test", a.matrix.row_block(0, 150), g.matrix);
+    dense->add_gram("test", a.matrix.row_block(150, rows - 150), g.matrix);
+    dense->cholesky(g.matrix, failed.matrix.data);
+    dense->solve_right("test", g.matrix, a.matrix);
+    a.fetch();
+    Index wrong = 0;
+    for (Index j = 0; j < cols; ++j) {
+      for (Index k = 0; k <= j; ++k) {
+        double dot = j == k ? -1 : 0;
+        for (Index i = 0; i < rows; ++i) dot += a(i, j) * a(i, k);
+        wrong += std::abs(dot) < 100 * std::numeric_limits<TestType>::epsilon() ? 0 : 1;
+      }
+    }
+    CHECK(wrong == 0);
+    failed.fetch();
+    CHECK(failed(0, 0) == 0);
+
+    const Both<TestType> indefinite(stream, cols, cols, [](Index i, Index j) { return i == j ? -1 : 0; });
+    dense->cholesky(indefinite.matrix, failed.matrix.data);
+    failed.fetch();
+    CHECK(failed(0, 0) != 0);
+  }
+}
+
+TEST_CASE("eigenvalues match a known spectrum at every order, also beyond the resident kernel's") {
+  const auto stream = make_streams(1).front();
+  const Index n = GENERATE(1, 2, 3, 9, 33, 129, 700, 1100, 2048, 2100);
+  const auto path = paths().back();
+  if (n > 700 && (device::build().runs_on_host || path == Path::portable)) return;
+  // min(i, j) + 1 is the inverse of a second-difference matrix.
+  const Both<double> a(stream, n, n, [](Index i, Index j) { return i <= j ? i + 1.0 : NAN; });
+  const Buffer<double> values("test", n);
+  const Buffer<int> failed("test", 1);
+  const auto dense = make_dense<double>(stream, path, {n});
+  stream.zero(failed.data(), 1);
+  dense->eigenvalues(a.matrix, values.data(), failed.data());
+  auto got = download(stream, values.data(), n);
+  std::sort(got.rbegin(), got.rend());
+  const auto expected = [&](Index k) {
+    return 0.25 / std::pow(std::sin((2 * k + 1) * std::numbers::pi / (4 * n + 2)), 2);
+  };
+  Index wrong = 0;
+  for (Index k = 0; k < n; ++k) wrong += std::abs(got[k] - expected(k)) < 1e-14 * expected(0) ? 0 : 1;
+  CAPTURE(n);
+  CHECK(wrong == 0);
+}

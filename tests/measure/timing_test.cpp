@@ -1,0 +1,40 @@
+#include <chrono>
+#include <thread>
+
+#include <tributary/measure/limits.hpp>
+#include <tributary/measure/timing.hpp>
+
+#include "catch.hpp"
+#include "machine.hpp"
+
+using namespace tributary;
+
+TEST_CASE("a sample is the slowest rank's time until the result is complete", "[ranks]") {
+  const auto& world = machine().world;
+  std::string calls;
+  const auto finish = [&] {
+    calls += 'f';
+    if (world.rank() == world.size() - 1) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  };
+  const measure::Step step{[&] { calls += 'e'; }, finish, [&] { calls += 'p'; }};
+  const auto timing = time_step(world, step, {.warmup = 1, .repeat = 2, .operations = 2});
+  CHECK(calls == "pefpefpef");
+  CHECK(timing.seconds.samples.size() == 2);
+  CHECK(timing.seconds.min >= 0.01);
+  CHECK(world.max(timing.seconds.median) == world.min(timing.seconds.median));
+  CHECK(time_step(world, step, {.warmup = 0, .budget = 0}).seconds.samples.size() == 3);
+}
+
+TEST_CASE("efficiency is against the limit that binds, and unset for data in cache") {
+  study::Parameters limits;
+  limits.set("read_gb_s", 10.0);
+  limits.set("gemm_f64_gflop_s", 100.0);
+  const auto rated = [&](study::Work work) {
+    study::CaseResult result{.planned = {}, .seconds = study::summarise({1}), .work = work};
+    measure::rate_against_limits(limits, 2, 1e6, result);
+    return std::pair(result.efficiency.value_or(-1), result.limit);
+  };
+  CHECK(rated({.bytes = 1e10, .flops = 1e10, .working_set = 1e10}) == std::pair(0.5, std::string("read_gb_s")));
+  CHECK(rated({.bytes = 1e9, .flops = 5e10, .working_set = 1e9}) == std::pair(0.25, std::string("gemm_f64_gflop_s")));
+  CHECK(rated({.bytes = 1e10, .working_set = 2e6}) == std::pair(-1.0, std::string()));
+}

@@ -1,0 +1,118 @@
+#!/usr/bin/env python3
+"""Times Tributary beside the peers that are installed, after confirming that they compute the same answers.
+
+A GPU build meets PyTorch, CuPy and JAX. A CPU build meets NumPy and Dask, with both sides on one thread.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+class Tributary:
+    def __init__(self, program: str, launcher: str, folder: Path) -> None:
+        self.program, self.launcher, self.results = program, shlex.split(launcher), folder / "results.json"
+
+    def run(self, command: str, ranks: int = 1) -> Any:
+        launch = [*self.launcher, "-n", str(ranks)] if ranks > 1 else []
+        words = [*launch, self.program, *command.split(), "--json", str(self.results)]
+        done = subprocess.run(words, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            sys.exit(f"{shlex.join(words)} ended with status {done.returncode}:\n{done.stdout}{done.stderr}")
+        return json.loads(self.results.read_text())
+
+
+def median_seconds(step: Any, wait: Any) -> float:
+    """After two warm-up runs: at least three samples, and more for up to half a second."""
+    samples: list[float] = []
+    while len(samples) < 5 or (sum(samples[2:]) < 0.5 and len(samples) < 200):
+        start = time.perf_counter()
+        wait(step())
+        samples.append(time.perf_counter() - start)
+    return statistics.median(samples[2:])
+
+
+def show(seconds: float) -> str:
+    return f"{seconds * 1e3:10.3f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:10.1f} us"
+
+
+def confirm(agreement: Any, tributary: Tributary, frameworks: dict[str, Any]) -> None:
+    trial = agreement.trial
+    answers = agreement.answers(tributary.run(trial.command)["cases"][0]["results"])
+    names = []
+    for peer in (peer for peer in trial.peers if peer.framework in frameworks):
+        framework = frameworks[peer.framework]
+        for ours, theirs in zip(answers, peer.prepare(framework, *trial.inputs())(), strict=True):
+            theirs = framework.get(theirs)
+            error = abs(theirs - ours).max() / abs(theirs).max()
+            if not error <= agreement.tolerance:
+                sys.exit(f"{trial.name}: {peer.name} differs from Tributary by {error:.2g}")
+        names.append(peer.name)
+    print(f"{trial.name}: the same answers, to {agreement.tolerance:g}, from {', '.join(names) or 'no peer'}")
+
+
+def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> None:
+    print(f"\n{trial.name}{', per batch' if trial.batches else ''}: tributary {trial.command}")
+    run = tributary.run(trial.command, trial.ranks)
+    for case in run["cases"]:
+        ours = case["results"]["seconds_per_batch"] if trial.batches else case["seconds"]["median"]
+        share = f"  {case['efficiency']:.1%} of {case['limit']}" if case["efficiency"] else ""
+        if "over_ideal" in case["results"]:
+            share += f", {case['results']['over_ideal']:+.1%} from its ideal time"
+        print(f"  {'Tributary' + case['id'].removeprefix(case['name']):28}{show(ours)}{share}")
+    for finding in run["findings"]:
+        print(f"  => {finding}")
+    peers = [peer for peer in trial.peers if peer.framework in frameworks]
+    inputs = trial.inputs() if peers else ()
+    groups: dict[str, list[tuple[float, str]]] = {}
+    for peer in peers:
+        framework = frameworks[peer.framework]
+        seconds = median_seconds(peer.prepare(framework, *inputs), framework.wait) / (trial.batches or 1)
+        framework.release()
+        groups.setdefault(peer.group, []).append((seconds, peer.name))
+        print(f"  {peer.name:28}{show(seconds)}  {seconds / ours:6.2f}x")
+    for group, times in groups.items():
+        seconds, name = min(times)
+        print(f"  => {seconds / ours:.2f}x the fastest {'' if group == 'best' else group + ' '}peer, {name}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="run only the trials whose names start with one of these")
+    parser.add_argument("--program", default=str(Path(__file__).resolve().parents[2] / "build" / "tributary"))
+    parser.add_argument("--launcher", default=os.environ.get("TRIBUTARY_MPIEXEC", "mpirun"))
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        tributary = Tributary(arguments.program, arguments.launcher, Path(folder))
+        info = tributary.run("info")
+        on_gpu = info["provenance"]["kokkos"]["backend"] not in ("Serial", "OpenMP")
+        if not on_gpu:
+            os.environ.update(ONE_THREAD)
+        # Only now, because NumPy reads those variables when it loads.
+        import trials
+        from peers.frameworks import installed
+
+        frameworks = installed(on_gpu)
+        versions = [f"{name} {sys.modules[name.split('.')[0]].__version__}" for name in frameworks]
+        print(f"{info['provenance']['ranks'][0]['device']}; {', '.join(versions)}; limits {info['limits']}")
+        wanted = tuple(arguments.names) or ("",)
+        chosen = [trial for trial in (trials.on_gpu() if on_gpu else trials.on_cpu()) if trial.name.startswith(wanted)]
+        for agreement in trials.agreements(Path(folder)):
+            if any(trial.peers and trial.command.startswith(agreement.trial.name) for trial in chosen):
+                confirm(agreement, tributary, frameworks)
+        for trial in chosen:
+            race(trial, tributary, frameworks)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The workloads as a competent user would write them in other frameworks."""

@@ -1,0 +1,93 @@
+"""Each step runs every batch of `ids`, a row each, and returns the last one's output."""
+
+from functools import partial
+from typing import Any
+
+from .frameworks import Framework, Peer, Step
+
+
+def _layer(torch: Any, table: Any, weights: Any, bias: Any, ids: Any) -> Any:
+    return torch.nn.functional.linear(torch.nn.functional.embedding(ids, table), weights, bias)
+
+
+def torch_eager(compiled: bool, framework: Framework, ids: Any, *parameters: Any) -> Step:
+    torch = framework.module
+    layer = partial(_layer, torch, *map(framework.put, parameters))
+    layer = torch.compile(layer, dynamic=False) if compiled else layer
+    batches = list(torch.from_numpy(ids).pin_memory())
+
+    def step() -> Any:
+        for batch in batches:
+            out = layer(batch.cuda(non_blocking=True))
+        return (out,)
+
+    return step
+
+
+def torch_graph(framework: Framework, ids: Any, *parameters: Any) -> Step:
+    """All batches in one graph, with their ids already on the device: less work than Tributary does."""
+    torch = framework.module
+    layer = partial(_layer, torch, *map(framework.put, parameters))
+    batches = framework.put(ids)
+    layer(batches[0])
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for batch in batches:
+            out = layer(batch)
+
+    def step(_keeps_inputs: Any = (layer, batches)) -> Any:
+        graph.replay()
+        return (out,)
+
+    return step
+
+
+def torch_host_table(pinned: bool, framework: Framework, ids: Any, table: Any, *layer: Any) -> Step:
+    torch = framework.module
+    on_host, batches = torch.from_numpy(table), list(torch.from_numpy(ids))
+    weights, bias = map(framework.put, layer)
+    slots = [(torch.empty(ids.shape[1], table.shape[1], pin_memory=pinned), torch.cuda.Event()) for _ in range(2)]
+
+    def step() -> Any:
+        for number, batch in enumerate(batches):
+            rows, copied = slots[number % 2]
+            copied.synchronize()
+            torch.index_select(on_host, 0, batch, out=rows)
+            on_device = rows.cuda(non_blocking=True)
+            copied.record()
+            out = torch.nn.functional.linear(on_device, weights, bias)
+        return (out,)
+
+    return step
+
+
+def arrays(compiled: bool, framework: Framework, ids: Any, *parameters: Any) -> Step:
+    on_device = [framework.put(array) for array in parameters]
+
+    def layer(batch: Any, table: Any, weights: Any, bias: Any) -> Any:
+        out = table[batch] @ weights.T
+        out += bias
+        return out
+
+    function = framework.module.jit(layer) if compiled else layer
+
+    def step() -> Any:
+        for batch in ids:
+            out = function(framework.put(batch), *on_device)
+        return (out,)
+
+    return step
+
+
+DEVICE_TABLE_PEERS = [
+    Peer("PyTorch", "torch", partial(torch_eager, False)),
+    Peer("PyTorch compiled", "torch", partial(torch_eager, True)),
+    Peer("PyTorch graph", "torch", torch_graph),
+    Peer("CuPy", "cupy", partial(arrays, False)),
+    Peer("JAX", "jax", partial(arrays, True)),
+    Peer("NumPy", "numpy", partial(arrays, False)),
+]
+HOST_TABLE_PEERS = [
+    Peer("PyTorch pageable", "torch", partial(torch_host_table, False)),
+    Peer("PyTorch pinned", "torch", partial(torch_host_table, True)),
+]

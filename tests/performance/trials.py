@@ -1,0 +1,105 @@
+"""What is compared: for each trial, Tributary's command and the same inputs for its peers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from peers import embed, logreg, pipeline, svd
+from peers.frameworks import Peer
+
+RANDOM = np.random.default_rng(1)
+TYPES = {"f32": np.float32, "f64": np.float64}
+
+
+@dataclass
+class Trial:
+    name: str
+    command: str
+    peers: list[Peer] = field(default_factory=list)
+    inputs: Callable[[], tuple[Any, ...]] = tuple
+    batches: int = 0  # if times are per batch: how many the peers run
+    ranks: int = 1
+
+
+def logreg_inputs(rows: int, cols: int, precision: str) -> tuple[Any, ...]:
+    dtype = TYPES[precision]
+    # Drawing gigabytes takes longer than all the timings; repeating a block changes none of them.
+    x = np.resize((2 * RANDOM.random((min(rows, 10_007), cols)) - 1).astype(dtype), (rows, cols))
+    return x, (RANDOM.random(rows) < 0.5).astype(dtype), (RANDOM.uniform(-3, 3, cols) / cols**0.5).astype(dtype)
+
+
+def svd_inputs(rows: int, cols: int, condition: float = 0) -> tuple[Any, ...]:
+    if not condition:
+        return (RANDOM.random((rows, cols)),)
+    right = np.linalg.qr(RANDOM.standard_normal((cols, cols)))[0] * np.geomspace(1, 1 / condition, cols)
+    return (RANDOM.standard_normal((rows, cols)) @ (right.T / rows**0.5),)
+
+
+def embed_inputs(vocab: int, batches: int) -> tuple[Any, ...]:
+    arrays = (RANDOM.random(shape, np.float32) - 0.5 for shape in [(vocab, 300), (200, 300), 200])
+    return RANDOM.integers(vocab, size=(batches, 256 * 20)), *arrays
+
+
+def logreg_trial(name: str, rows: int, cols: int, precision: str = "f64") -> Trial:
+    command = f"logreg --rows {rows} --cols {cols} --precision {precision}"
+    return Trial(name, command, logreg.PEERS, partial(logreg_inputs, rows, cols, precision))
+
+
+def on_gpu() -> Iterator[Trial]:
+    yield logreg_trial("logreg 1e7 x 100", 10**7, 100)
+    yield logreg_trial("logreg 1e6 x 100", 10**6, 100)
+    for precision, size in ("f64", 8), ("f32", 4):
+        for cols in 8, 33, 128, 500, 1024:
+            yield logreg_trial(f"columns {cols} {precision}", 2 * 10**9 // (size * cols), cols, precision)
+    matrix = "svd --rows 100000 --cols 1000"
+    yield Trial("svd values", matrix, svd.PEERS, partial(svd_inputs, 100_000, 1000))
+    exact = [peer for peer in svd.PEERS if peer.group == "exact"]
+    yield Trial("svd condition 1e12", f"{matrix} --condition 1e12", exact, partial(svd_inputs, 100_000, 1000, 1e12))
+    yield Trial("svd 4 matrices", f"{matrix} --count 4 --streams 1,4")
+    table, inputs = "embed --vocab 1e6 --streams 4", partial(embed_inputs, 10**6, 500)
+    yield Trial("embed replicated", f"{table} --batches 10000", embed.DEVICE_TABLE_PEERS, inputs, 500)
+    yield Trial("embed mapped", f"{table} --batches 2000 --placement mapped", embed.HOST_TABLE_PEERS, inputs, 500)
+    stages = "pipeline --batch-size 3000 --components 50000"
+    yield Trial("pipeline", f"{stages} --batches 3", pipeline.PEERS, partial(pipeline.inputs, 3, 3000, 200, 50_000))
+    yield Trial("pipeline host link", f"{stages} --batches 12 --link host --repeat 3")
+    reference = "--count 138e6 --in-place true -n 1 --warmup 2 --repeat 10"
+    yield Trial("allreduce 552 MB, 4 ranks", f"allreduce {reference} --comm mpi,mpi-staged", ranks=4)
+
+
+def on_cpu() -> Iterator[Trial]:
+    yield logreg_trial("logreg 1e6 x 100", 10**6, 100)
+    yield Trial("svd values", "svd --rows 20000 --cols 500", svd.PEERS, partial(svd_inputs, 20_000, 500))
+    inputs = partial(embed_inputs, 10**6, 20)
+    yield Trial("embed replicated", "embed --vocab 1e6 --batches 20", embed.DEVICE_TABLE_PEERS, inputs, 20)
+    yield Trial("pipeline", "pipeline", pipeline.PEERS, partial(pipeline.inputs, 6, 400, 200, 5000))
+
+
+@dataclass
+class Agreement:
+    """A small problem that Tributary and its peers all solve."""
+
+    trial: Trial
+    answers: Callable[[dict[str, Any]], list[Any]]  # Tributary's, from its results
+    tolerance: float  # as a share of each answer's largest element
+
+
+def agreements(folder: Path) -> Iterator[Agreement]:
+    def shared(workload: str, flags: str, peers: list[Peer], arrays: tuple[Any, ...]) -> Trial:
+        for flag, array in zip(flags.split(), arrays, strict=True):
+            np.save(folder / f"{flag}.npy", array)
+        files = " ".join(f"--{flag} {folder / flag}.npy" for flag in flags.split())
+        return Trial(workload.split()[0], f"{workload} {files}", peers, lambda: arrays)
+
+    trial = shared("logreg", "input labels coefficients", logreg.PEERS, logreg_inputs(5000, 100, "f64"))
+    yield Agreement(trial, lambda results: [results["loss"], results["gradient"]], 1e-12)
+    trial = shared("svd", "input", svd.PEERS, svd_inputs(3000, 60))
+    yield Agreement(trial, lambda results: [results["singular_values"]], 1e-12)
+    out, peers = folder / "out.npy", embed.DEVICE_TABLE_PEERS + embed.HOST_TABLE_PEERS
+    trial = shared(f"embed --output {out}", "ids table weights bias", peers, embed_inputs(1000, 3))
+    yield Agreement(trial, lambda _: [np.load(out)[-256 * 20 :]], 1e-5)
+    command = "pipeline --batches 3 --batch-size 50 --dim 20 --components 300"
+    trial = Trial("pipeline", command, pipeline.PEERS, partial(pipeline.inputs, 3, 50, 20, 300))
+    yield Agreement(trial, lambda results: [results["loss"], results["correct"]], 1e-5)

@@ -1,0 +1,97 @@
+// A Kokkos tool that writes down what happens inside timed samples. Each process appends lines of
+// "case <tab> kind <tab> label" to $TRIBUTARY_AUDIT.<pid>, and the most memory that each case held.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <fstream>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace {
+
+std::mutex mutex;  // streams on the host launch from their own threads
+std::vector<std::string> regions;
+std::set<std::string> lines;
+std::string current_case;
+std::uint32_t default_instance = 0;
+std::int64_t held = 0, held_before = 0, most_held = 0;
+
+struct SpaceHandle {
+  char name[64];
+};
+
+struct Settings {
+  bool requires_global_fencing;
+};
+
+void note(const std::string& kind, const std::string& label) {
+  if (std::count(regions.begin(), regions.end(), "tributary::sample") > 0)
+    lines.insert(current_case + "\t" + kind + "\t" + label);
+}
+
+void note_launch(const char* label, std::uint32_t instance) {
+  const std::lock_guard lock(mutex);
+  note(instance == default_instance ? "default launch" : "launch", label);
+}
+
+}  // namespace
+
+extern "C" {
+
+void kokkosp_request_tool_settings(std::uint32_t, Settings* settings) {
+  settings->requires_global_fencing = false;
+}
+
+void kokkosp_push_profile_region(const char* label) {
+  const std::lock_guard lock(mutex);
+  const std::string prefix = "tributary::case ";
+  if (!regions.emplace_back(label).starts_with(prefix)) return note("region", label);
+  current_case = regions.back().substr(prefix.size());
+  held_before = most_held = held;
+}
+
+void kokkosp_pop_profile_region() {
+  const std::lock_guard lock(mutex);
+  if (regions.size() == 1) lines.insert(current_case + "\tbytes\t" + std::to_string(most_held - held_before));
+  regions.pop_back();
+}
+
+void kokkosp_begin_parallel_for(const char* label, std::uint32_t instance, std::uint64_t*) {
+  note_launch(label, instance);
+}
+
+void kokkosp_begin_parallel_reduce(const char* label, std::uint32_t instance, std::uint64_t*) {
+  note_launch(label, instance);
+}
+
+void kokkosp_begin_parallel_scan(const char* label, std::uint32_t instance, std::uint64_t*) {
+  note_launch(label, instance);
+}
+
+void kokkosp_begin_fence(const char* label, std::uint32_t instance, std::uint64_t*) {
+  const std::lock_guard lock(mutex);
+  if (std::string(label).find("the default instance is idle") != std::string::npos) default_instance = instance;
+  note("fence", label);
+}
+
+void kokkosp_allocate_data(SpaceHandle, const char* label, const void*, std::uint64_t bytes) {
+  const std::lock_guard lock(mutex);
+  note("allocation", label);
+  if (std::string(label).starts_with("tributary::")) most_held = std::max(most_held, held += bytes);
+}
+
+void kokkosp_deallocate_data(SpaceHandle, const char* label, const void*, std::uint64_t bytes) {
+  const std::lock_guard lock(mutex);
+  note("allocation", label);
+  if (std::string(label).starts_with("tributary::")) held -= bytes;
+}
+
+void kokkosp_finalize_library() {
+  std::ofstream file(std::getenv("TRIBUTARY_AUDIT") + ("." + std::to_string(getpid())));
+  for (const auto& line : lines) file << line << '\n';
+}
+}

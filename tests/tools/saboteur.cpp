@@ -1,0 +1,90 @@
+// Tributary, with the last rank of every case made to misbehave as $SABOTAGE says:
+//   tributary::...          after each step, changes one byte of the allocation with that label
+//   idle                    does the work once, and from then on only pretends
+//   throw, stop, kill       in the timed step
+//   stop in set-up          before the transport connects
+//   allocate, fence, launch breaks a rule of measurement
+#include <csignal>
+#include <cstdlib>
+
+#include <tributary/device/kernels.hpp>
+
+#include "application.hpp"
+
+using namespace tributary;
+
+namespace {
+
+std::string sabotage;
+unsigned char* target = nullptr;
+
+void launch_on_default_instance() {
+  Kokkos::parallel_for("stray", 1, KOKKOS_LAMBDA(int){});
+}
+
+class Sabotaged final : public Case {
+ public:
+  Sabotaged(std::unique_ptr<Case> real, const Context& context)
+      : real_(std::move(real)),
+        act_(context.world.rank() + 1 == context.world.size() ? sabotage : ""),
+        element_bytes_(context.parameters.is("precision", "f64") ? 8 : 4) {}
+
+  Footprint footprint() const override { return real_->footprint(); }
+  void adjust(measure::Sampling& sampling) const override { real_->adjust(sampling); }
+  void time_parts(const Stopwatch& stopwatch) override { real_->time_parts(stopwatch); }
+  void prepare() override { real_->prepare(); }
+  study::Check check() override { return real_->check(); }
+  void report(const measure::Timing& timing, study::CaseResult& result) override { real_->report(timing, result); }
+  void save() override { real_->save(); }
+
+  void set_up() override {
+    if (act_ == "stop in set-up") std::raise(SIGSTOP);
+    if (act_.starts_with("tributary::")) {
+      target = nullptr;
+      Kokkos::Tools::Experimental::set_allocate_data_callback(
+          [](Kokkos::Tools::SpaceHandle, const char* label, const void* data, std::uint64_t) {
+            // Kokkos reports the address of its header, which the data follow.
+            auto* bytes = static_cast<unsigned char*>(const_cast<void*>(data));
+            if (label == sabotage && target == nullptr) target = bytes + sizeof(Kokkos::Impl::SharedAllocationHeader);
+          });
+    }
+    real_->set_up();
+  }
+
+  void enqueue() override {
+    if (act_ == "throw") throw std::runtime_error("sabotaged");
+    if (act_ == "stop" || act_ == "kill") std::raise(act_ == "stop" ? SIGSTOP : SIGKILL);
+    if (act_ == "allocate") Buffer<char>("stray", 1).data();
+    if (act_ == "fence") compat::fence(ExecutionSpace(), "stray");
+    if (act_ == "launch") launch_on_default_instance();
+    if (sabotage != "idle" || steps_++ == 0) real_->enqueue();
+  }
+
+  void finish() override {
+    real_->finish();
+    if (target == nullptr) return;
+    // The top bit of the first element's fraction, or near it.
+    const Stream stream = ExecutionSpace();
+    auto byte = download(stream, target + element_bytes_ - 2, 1);
+    byte[0] ^= element_bytes_ == 8 ? 0x08 : 0x40;
+    upload(stream, target + element_bytes_ - 2, byte);
+  }
+
+ private:
+  std::unique_ptr<Case> real_;
+  std::string act_;
+  int element_bytes_, steps_ = 0;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  sabotage = std::getenv("SABOTAGE") != nullptr ? std::getenv("SABOTAGE") : "";
+  auto workloads = built_in_workloads();
+  for (auto& workload : workloads) {
+    workload.make_case = [make = workload.make_case](const Context& context) -> std::unique_ptr<Case> {
+      return std::make_unique<Sabotaged>(make(context), context);
+    };
+  }
+  return run_application(argc, argv, workloads);
+}
