@@ -82,6 +82,15 @@ build_tributary() {
       return 1
     fi
   fi
+  # Other packages bring in Debian's reference BLAS, which CMake accepts.
+  if [[ $(readlink -f "$(cached BLAS_blas_LIBRARY)") == /usr/lib/*/blas/* ]]; then
+    if install_packages libopenblas-dev; then
+      rm -f "$build/CMakeCache.txt"
+      configure "$@" || { cat "$build/configure.log" >&2 && return 1; }
+    else
+      note "going on with the reference BLAS, which is many times slower"
+    fi
+  fi
   grep '^--   ' "$build/configure.log" >&2
   note "building in $build"
   if ! cmake --build "$build" --target "$target" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >"$build/build.log" 2>&1; then

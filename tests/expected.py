@@ -33,7 +33,11 @@ def problem_of(case: dict[str, Any], ranks: int) -> str:
 def answers_of(case: dict[str, Any]) -> dict[str, list[float]]:
     """Of a long result, the first and last two elements."""
     found = {key: case["results"].get(key) for key in ("loss", "gradient", "singular_values", "checksum", "wrong")}
-    return {key: value[:2] + value[-2:] if isinstance(value, list) else [value] for key, value in found.items() if value is not None}
+    return {
+        key: value[:2] + value[-2:] if isinstance(value, list) else [value]
+        for key, value in found.items()
+        if value is not None
+    }
 
 
 def main() -> None:
@@ -57,7 +61,10 @@ def main() -> None:
             for key, values in expected[problem].items():
                 bound = TOLERANCE[case["parameters"].get("precision", "f64")] * max(map(abs, values))
                 got = answers.get(key, [None] * len(values))
-                if not all(a is not None and math.isclose(a, b, rel_tol=0, abs_tol=bound) for a, b in zip(got, values, strict=True)):
+                if not all(
+                    a is not None and math.isclose(a, b, rel_tol=0, abs_tol=bound)
+                    for a, b in zip(got, values, strict=True)
+                ):
                     faults.append(f"{case['id']}: {key} is {got}, not {values}")
     if faults or not compared:
         sys.exit("\n".join(faults) or "no case ran")

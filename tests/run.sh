@@ -13,7 +13,6 @@ require_commands git git
 require_python matplotlib jinja2 jsonschema numpy pytest
 build_tributary all -DTRIBUTARY_BUILD_TESTS=ON "-DPython3_EXECUTABLE=$python"
 
-export TRIBUTARY_TEST_DATA=${TRIBUTARY_TEST_DATA:-$root/../shared/data}
 # MPI libraries keep memory until the process ends.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-fast_unwind_on_malloc=0} LSAN_OPTIONS=${LSAN_OPTIONS:-suppressions=$root/tests/leaks.supp:print_suppressions=0}
 ctest --test-dir "$build" --output-on-failure

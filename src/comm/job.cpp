@@ -165,8 +165,7 @@ void Job::require_own_launcher() const {
   if (world_->size() > 1 || launch.variable == nullptr) return;
   throw InputError(
       formatted("the launcher started {0} processes ({1}={0}), but MPI sees a world of 1, so each would run alone. Use "
-                "the mpirun "
-                "of the MPI that tributary was built with, or srun --mpi=pmix",
+                "the mpirun of the MPI that tributary was built with, or srun --mpi=pmix",
                 launch.size, launch.variable));
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <type_traits>
 
 #include <tributary/device/buffer.hpp>
 
@@ -19,7 +20,10 @@ struct Matrix {
   }
   Matrix row_block(Index first, Index count) const { return block(first, count, 0, cols); }
   Matrix col_block(Index first, Index count) const { return block(0, rows, first, count); }
-  operator Matrix<const Real>() const { return {data, rows, cols, stride}; }
+  template <class Const, class = std::enable_if_t<std::is_same_v<Const, const Real>>>
+  operator Matrix<Const>() const {
+    return {data, rows, cols, stride};
+  }
 };
 
 template <class Real>

@@ -57,7 +57,9 @@ def write_deck(path, cases, **defaults):
     """`cases` maps names to options, with underscores for dashes."""
 
     def table(options):
-        return "".join(f"{key.replace('_', '-')} = {json.dumps(value, default=str)}\n" for key, value in options.items())
+        return "".join(
+            f"{key.replace('_', '-')} = {json.dumps(value, default=str)}\n" for key, value in options.items()
+        )
 
     text = "[defaults]\n" + table({"repeat": 1, **defaults})
     path.write_text(text + "".join("[[case]]\n" + table({"name": name, **case}) for name, case in cases.items()))

@@ -28,7 +28,11 @@ def test_a_command_line_of_nccl_tests_gives_one_table():
     (header,) = (line for line in done.out.splitlines() if "algbw" in line)
     assert "mpi time" in header and "mpi-staged time" in header
     assert "the mean over ranks" in done.out and "each awaited" in done.out
-    assert [case["results"]["bytes"] for case in done.cases.values() if "comm=mpi/" in case["id"]] == [1024, 4096, 16384]
+    assert [case["results"]["bytes"] for case in done.cases.values() if "comm=mpi/" in case["id"]] == [
+        1024,
+        4096,
+        16384,
+    ]
     nccl = done.cases["allreduce/comm=nccl/bytes=1024"]
     if not has_nccl():
         assert (nccl["status"], nccl["reason"]) == ("skipped", "this build has no NCCL")
@@ -42,10 +46,19 @@ def test_nccl_alone_is_an_error_where_it_is_not_built():
 
 
 def test_overlap(tmp_path):
-    case = {"overlap": True, "count": 300_000, "bucket_bytes": "256K", "overlap_rows": 5000, "iters": 1, "comm": transports()}
+    case = {
+        "overlap": True,
+        "count": 300_000,
+        "bucket_bytes": "256K",
+        "overlap_rows": 5000,
+        "iters": 1,
+        "comm": transports(),
+    }
     done = run_deck(tmp_path, "allreduce", {"hide": case}, ranks=2)
     assert_all_passed(done)
     for case in done.cases.values():
         results = case["results"]
-        hidden = (results["reduce_seconds"] + results["compute_seconds"] - case["seconds"]["median"]) / results["reduce_seconds"]
+        hidden = (results["reduce_seconds"] + results["compute_seconds"] - case["seconds"]["median"]) / results[
+            "reduce_seconds"
+        ]
         assert results["hidden_fraction"] == pytest.approx(min(max(hidden, 0), 1))

@@ -65,7 +65,13 @@ def test_generated_problems_agree(tmp_path, ranks):
 
 def test_buffers_are_not_reused_too_soon(tmp_path):
     """The device is far slower than the host here, so the host would run ahead if nothing held it."""
-    slow = {"vocab": 2000, "batch_size": 16, "batches": 12, "embedding_dim": 512, "hidden_dim": 4096 if on_gpu() else 64}
+    slow = {
+        "vocab": 2000,
+        "batch_size": 16,
+        "batches": 12,
+        "embedding_dim": 512,
+        "hidden_dim": 4096 if on_gpu() else 64,
+    }
     cases = {
         "staging": {**slow, "placement": ["host", "sharded"], "streams": [1, 2], "linalg": "portable"},
         "table": {**slow, "placement": "rebroadcast", "streams": 3},
@@ -74,8 +80,21 @@ def test_buffers_are_not_reused_too_soon(tmp_path):
 
 
 def test_device_memory_follows_the_placement(tmp_path):
-    case = {"vocab": 400_000, "embedding_dim": 64, "batch_size": 2, "batches": 1, "placement": PLACEMENTS, "linalg": "portable"}
+    case = {
+        "vocab": 400_000,
+        "embedding_dim": 64,
+        "batch_size": 2,
+        "batches": 1,
+        "placement": PLACEMENTS,
+        "linalg": "portable",
+    }
     done = run_deck(tmp_path, "embed", {"table": case}, ranks=2)
     tables = [round(case["results"]["device_bytes"] / (400_000 * 64 * 4), 1) for case in done.cases.values()]
     assert dict(zip(PLACEMENTS, tables, strict=True)) == {
-        "replicated": 1, "sharded": 0.5, "root": 1, "host": 0, "mapped": 0, "rebroadcast": 2}
+        "replicated": 1,
+        "sharded": 0.5,
+        "root": 1,
+        "host": 0,
+        "mapped": 0,
+        "rebroadcast": 2,
+    }

@@ -35,7 +35,9 @@ def small(workload, **options):
     ],
 )
 def test_one_wrong_element_on_one_rank_fails_the_check(tmp_path, allocation, case):
-    done = run_deck(tmp_path, "", {"a": case}, 2, status=1, program=SABOTEUR, env={"SABOTAGE": f"tributary::{allocation}"})
+    done = run_deck(
+        tmp_path, "", {"a": case}, 2, status=1, program=SABOTEUR, env={"SABOTAGE": f"tributary::{allocation}"}
+    )
     for failed in done.cases.values():
         assert (failed["status"], failed["fom"]["value"]) == ("failed", None)
         assert failed["check"]["error"] > failed["check"]["tolerance"]
@@ -43,14 +45,18 @@ def test_one_wrong_element_on_one_rank_fails_the_check(tmp_path, allocation, cas
 
 
 def test_the_warm_up_cannot_pass_for_the_sample(tmp_path):
-    done = run_deck(tmp_path, "", {name: small(name) for name in SMALL}, status=1, program=SABOTEUR, env={"SABOTAGE": "idle"})
+    done = run_deck(
+        tmp_path, "", {name: small(name) for name in SMALL}, status=1, program=SABOTEUR, env={"SABOTAGE": "idle"}
+    )
     assert [case["status"] for case in done.cases.values()] == ["failed"] * 5
 
 
 def audit(folder, cases, ranks=1, sabotage=""):
     """What the auditor saw: labels by kind, for each case."""
     tool = str(BUILD / "tests" / "libauditor.so")
-    variable = "KOKKOS_PROFILE_LIBRARY" if info().results["provenance"]["kokkos"]["version"] < "4" else "KOKKOS_TOOLS_LIBS"
+    variable = (
+        "KOKKOS_PROFILE_LIBRARY" if info().results["provenance"]["kokkos"]["version"] < "4" else "KOKKOS_TOOLS_LIBS"
+    )
     env = {variable: tool, "TRIBUTARY_AUDIT": str(folder / "audit"), "SABOTAGE": sabotage}
     done = run_deck(folder, "", cases, ranks, program=SABOTEUR, env=env)
     seen = {name: defaultdict(set) for name in done.cases}

@@ -8,7 +8,9 @@ BOTH = {"precision": ["f32", "f64"]}
 
 def test_every_shape(tmp_path):
     widths = [1, 2, 3, 4, 7, 8, 12, 16, 17, 33, 48, 100, 129, 256, 500, 1023, 1024, 2050, 3000, 4096, 4100, 9001]
-    cases = {f"{cols}": {"cols": cols, "rows": 200_000 // cols + 3, "intercept": [False, True], **BOTH} for cols in widths}
+    cases = {
+        f"{cols}": {"cols": cols, "rows": 200_000 // cols + 3, "intercept": [False, True], **BOTH} for cols in widths
+    }
     cases["few rows"] = {"rows": [1, 2, 9], "cols": [1, 100], "variant": ["fused", "unfused"], "streams": 2, **BOTH}
     cases["long sums"] = {"rows": 3_000_000, "cols": [1, 5], "variant": ["fused", "unfused"], **BOTH}
     assert_all_passed(run_deck(tmp_path, "logreg", cases))
@@ -24,7 +26,13 @@ def test_every_schedule_matches_numpy(tmp_path, ranks):
     apart = {"input": "x.npy", "labels": "y.npy", **own}
     cases = {
         "fused": {**apart, "streams": [1, 2, 3], "sync": ["end", "block"]},
-        "unfused": {**apart, "variant": "unfused", "sync": ["end", "block", "op"], "linalg": dense_paths(), "streams": 2},
+        "unfused": {
+            **apart,
+            "variant": "unfused",
+            "sync": ["end", "block", "op"],
+            "linalg": dense_paths(),
+            "streams": 2,
+        },
         "together": {"input": "xy.npy", "label": "first", "comm": transports(), **own},
     }
     done = run_deck(tmp_path, "logreg", cases, ranks)
@@ -39,10 +47,17 @@ def test_every_schedule_matches_numpy(tmp_path, ranks):
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_extreme_margins(tmp_path, ranks):
-    answers = {"a": ("40 0 / -40 1", 1, 80, 80), "b": ("800 1 / -800 0", 1, 0, 0), "c": ("800 1 / -800 0", -1, 1600, -1600)}
+    answers = {
+        "a": ("40 0 / -40 1", 1, 80, 80),
+        "b": ("800 1 / -800 0", 1, 0, 0),
+        "c": ("800 1 / -800 0", -1, 1600, -1600),
+    }
     cases = {}
     for name, (rows, beta, _, _) in answers.items():
-        files = {"input": text_file(tmp_path / name, rows), "coefficients": text_file(tmp_path / f"{name}.b", str(beta))}
+        files = {
+            "input": text_file(tmp_path / name, rows),
+            "coefficients": text_file(tmp_path / f"{name}.b", str(beta)),
+        }
         cases[name] = {**files, "variant": ["fused", "unfused"], **BOTH}
     for case in run_deck(tmp_path, "logreg", cases, ranks).cases.values():
         assert (case["results"]["loss"], *case["results"]["gradient"]) == answers[case["name"]][2:]
@@ -104,7 +119,9 @@ def test_published_models(tmp_path, ranks):
     }
     results = {name: case["results"] for name, case in run_deck(tmp_path, "logreg", cases, ranks).cases.items()}
     assert_allclose(results["heart"]["coefficients"][:2], [2.2020621918, -0.4194594121], rtol=1e-8)
-    assert_allclose(results["admit"]["coefficients"], [-3.4495483977, 0.0022939595044, 0.77701357372, -0.56003138685], 1e-8)
+    assert_allclose(
+        results["admit"]["coefficients"], [-3.4495483977, 0.0022939595044, 0.77701357372, -0.56003138685], 1e-8
+    )
     published = [-3.98997866, 0.00226442565, 0.80403745, -0.67544286, -1.34020381, -1.55146364]
     assert_allclose(results["dummies"]["coefficients"], published, rtol=1e-6)
     losses = [results[name]["loss"] for name in ("heart", "admit", "dummies", "wdbc")]

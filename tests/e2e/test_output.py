@@ -45,7 +45,9 @@ def test_provenance_keeps_settings_and_leaves_secrets():
     env = {"NCCL_ALGO": "Ring", "MPICH_X": "1", "AWS_SECRET_ACCESS_KEY": "x", "NCCL_AUTH_TOKEN": "x"}
     done = run("info", ranks=2, env=env)
     provenance = done.results["provenance"]
-    assert {key: provenance["environment"].get(key) for key in env} == dict(zip(env, ["Ring", "1", None, None], strict=True))
+    assert {key: provenance["environment"].get(key) for key in env} == dict(
+        zip(env, ["Ring", "1", None, None], strict=True)
+    )
     assert [rank["rank"] for rank in provenance["ranks"]] == [0, 1] and "rank 1: " in done.out
     assert done.results["limits"]["read_gb_s"] > 0
 
@@ -64,7 +66,9 @@ def test_unchecked_skipped_and_quiet(tmp_path):
     cases = {"here": {"rows": 100}, "elsewhere": {"min_ranks": 2}}
     done = run_deck(tmp_path, "logreg", cases, flags="--no-check --quiet")
     assert [(case["status"], case["reason"]) for case in done.cases.values()] == [
-        ("unchecked", None), ("skipped", "needs at least 2 ranks")]
+        ("unchecked", None),
+        ("skipped", "needs at least 2 ranks"),
+    ]
     assert [line.split()[0] for line in done.out.splitlines()] == ["FOM", "FOM", "VERDICT"]
     assert "UNCHECKED" in done.out
 
@@ -76,6 +80,8 @@ def test_streams_without_threads_say_that_they_did_not_overlap():
 
 def test_a_terminal_gets_one_line_of_progress():
     ours, theirs = pty.openpty()
-    subprocess.run(command("logreg --rows 100 --repeat 1"), stdout=theirs, check=True, env={**os.environ, "TERM": "xterm"})
+    subprocess.run(
+        command("logreg --rows 100 --repeat 1"), stdout=theirs, check=True, env={**os.environ, "TERM": "xterm"}
+    )
     shown = os.read(ours, 65536).decode()
     assert "[1/1] logreg: the timing\r\x1b[K" in shown

@@ -100,7 +100,11 @@ def test_auto_takes_the_cheapest_route_and_a_forced_one_fails(tmp_path, ranks):
         "hard f32": {**shape, "condition": 1e5, "precision": "f32", "linalg": dense_paths(), "vectors": "f32"},
         "tree": {**shape, "method": "tsqr", "comm": transports(), "count": 2, "streams": 2, "vectors": "tree"},
         "forced": {**shape, "condition": 1e9, "method": "gram"},
-        "forced vectors": {"input": text_file(tmp_path / "a", "1 0 / 2 0 / 3 0"), "method": "cholqr", "vectors": "none"},
+        "forced vectors": {
+            "input": text_file(tmp_path / "a", "1 0 / 2 0 / 3 0"),
+            "method": "cholqr",
+            "vectors": "none",
+        },
     }
     done = run_deck(tmp_path, "svd", cases, ranks, status=1)
     routes = {"easy": "gram", "uniform": "gram", "hard": "cholqr", "hard f32": "cholqr", "tree": "tsqr"}

@@ -83,7 +83,9 @@ def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> None:
         print(f"  {peer.name:28}{show(seconds)}  {seconds / ours:6.2f}x")
     for group, times in groups.items():
         seconds, name = min(times)
-        print(f"  => {seconds / ours:.2f}x the fastest {'' if group == 'best' else group + ' '}peer, {name}", flush=True)
+        print(
+            f"  => {seconds / ours:.2f}x the fastest {'' if group == 'best' else group + ' '}peer, {name}", flush=True
+        )
 
 
 def main() -> None:

@@ -58,7 +58,7 @@ def page(title: str, runs: list[Run], sections: list[Section], images: dict[int,
     )
     cases = [case for run in runs for case in run.cases]
     skipped = grouped((case for case in cases if case.status == "skipped"), lambda case: (case.run.launch, case.reason))
-    return environment.get_template("page.html").render(
+    html: str = environment.get_template("page.html").render(
         title=title,
         runs=runs,
         sections=sections,
@@ -69,3 +69,4 @@ def page(title: str, runs: list[Run], sections: list[Section], images: dict[int,
         portability=portability(runs) if len({run.platform for run in runs}) > 1 else None,
         text=text,
     )
+    return html

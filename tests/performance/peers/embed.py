@@ -6,13 +6,15 @@ from typing import Any
 from .frameworks import Framework, Peer, Step
 
 
-def _layer(torch: Any, table: Any, weights: Any, bias: Any, ids: Any) -> Any:
-    return torch.nn.functional.linear(torch.nn.functional.embedding(ids, table), weights, bias)
+def _torch_layer(framework: Framework, parameters: tuple[Any, ...]) -> Any:
+    functional = framework.module.nn.functional
+    table, weights, bias = map(framework.put, parameters)
+    return lambda ids: functional.linear(functional.embedding(ids, table), weights, bias)
 
 
 def torch_eager(compiled: bool, framework: Framework, ids: Any, *parameters: Any) -> Step:
     torch = framework.module
-    layer = partial(_layer, torch, *map(framework.put, parameters))
+    layer = _torch_layer(framework, parameters)
     layer = torch.compile(layer, dynamic=False) if compiled else layer
     batches = list(torch.from_numpy(ids).pin_memory())
 
@@ -27,7 +29,7 @@ def torch_eager(compiled: bool, framework: Framework, ids: Any, *parameters: Any
 def torch_graph(framework: Framework, ids: Any, *parameters: Any) -> Step:
     """All batches in one graph, with their ids already on the device: less work than Tributary does."""
     torch = framework.module
-    layer = partial(_layer, torch, *map(framework.put, parameters))
+    layer = _torch_layer(framework, parameters)
     batches = framework.put(ids)
     layer(batches[0])
     graph = torch.cuda.CUDAGraph()
