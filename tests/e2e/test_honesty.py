@@ -31,7 +31,7 @@ def small(workload, **options):
         ("pipeline::linear", small("pipeline")),
         ("pipeline::digests", small("pipeline")),
         ("allreduce::output", small("allreduce")),
-        ("allreduce::input", small("allreduce", in_place=True)),
+        ("allreduce::input", small("allreduce", in_place=True, iters=1)),
     ],
 )
 def test_one_wrong_element_on_one_rank_fails_the_check(tmp_path, allocation, case):
