@@ -2,33 +2,32 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 
 #include <tributary/device/activity.hpp>
 
 namespace tributary::comm::mpi {
 namespace {
 
-struct Least {
-  float operator()(float a, float b) const { return std::min(a, b); }
-};
-struct Greatest {
-  float operator()(float a, float b) const { return std::max(a, b); }
-};
-
-template <class Narrow, class Combine>
+template <class T, Reduction How>
 void combine(void* in, void* in_out, int* count, MPI_Datatype*) {
-  const auto* from = static_cast<const Narrow*>(in);
-  auto* to = static_cast<Narrow*>(in_out);
-  for (int i = 0; i < *count; ++i) to[i] = Narrow(Combine()(from[i], to[i]));
+  using Wide = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
+  const auto* from = static_cast<const T*>(in);
+  auto* to = static_cast<T*>(in_out);
+  for (int i = 0; i < *count; ++i) {
+    const Wide a = from[i], b = to[i];
+    to[i] = T(How == Reduction::sum    ? a + b
+              : How == Reduction::prod ? a * b
+              : How == Reduction::min  ? std::min(a, b)
+                                       : std::max(a, b));
+  }
 }
 
-/// MPI has no 16-bit floats. The operations live until MPI_Finalize.
-template <class Narrow>
-MPI_Op narrow_operation(Reduction reduction) {
+/// A user-defined operation, which lives until MPI_Finalize.
+template <class T>
+MPI_Op own_operation(Reduction reduction) {
   static const auto operations = [] {
-    const std::array functions{combine<Narrow, std::plus<float>>, combine<Narrow, std::multiplies<float>>,
-                               combine<Narrow, Least>, combine<Narrow, Greatest>};
+    const std::array functions{combine<T, Reduction::sum>, combine<T, Reduction::prod>, combine<T, Reduction::min>,
+                               combine<T, Reduction::max>};
     std::array<MPI_Op, functions.size()> made{};
     for (std::size_t i = 0; i < made.size(); ++i) check_mpi(MPI_Op_create(functions[i], 1, &made[i]), "MPI_Op_create");
     return made;
@@ -38,8 +37,14 @@ MPI_Op narrow_operation(Reduction reduction) {
 
 MPI_Op operation_for(Type type, Reduction reduction) {
   if (reduction == Reduction::avg) reduction = Reduction::sum;
-  if (type == Type::f16) return narrow_operation<Half>(reduction);
-  if (type == Type::bf16) return narrow_operation<BFloat16>(reduction);
+  // MPI has no 16-bit floats.
+  if (type == Type::f16) return own_operation<Half>(reduction);
+  if (type == Type::bf16) return own_operation<BFloat16>(reduction);
+  if ((reduction == Reduction::min || reduction == Reduction::max) && misorders_unsigned()) {
+    if (type == Type::u8) return own_operation<std::uint8_t>(reduction);
+    if (type == Type::u32) return own_operation<std::uint32_t>(reduction);
+    if (type == Type::u64) return own_operation<std::uint64_t>(reduction);
+  }
   return std::array{MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX}[static_cast<int>(reduction)];
 }
 
@@ -49,6 +54,15 @@ MPI_Datatype datatype_for(Type type) {
 }
 
 }  // namespace
+
+bool misorders_unsigned() {
+  static const bool is_wrong = [] {
+    std::uint32_t large = 0xffffffff, greater = 1;
+    check_mpi(MPI_Reduce_local(&large, &greater, 1, MPI_UINT32_T, MPI_MAX), "MPI_Reduce_local");
+    return greater != large;
+  }();
+  return is_wrong;
+}
 
 void all_reduce(const World& world, const void* from, void* to, Index count, Type type, Reduction reduction) {
   const device::Waiting waiting("MPI_Allreduce");

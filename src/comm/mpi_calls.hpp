@@ -5,6 +5,10 @@
 /// Blocking MPI calls of any length, on memory that MPI can read and that is ready.
 namespace tributary::comm::mpi {
 
+/// Whether this MPI compares unsigned integers as signed, as MPICH 4.0 does. `all_reduce` then brings its own min and
+/// max.
+bool misorders_unsigned();
+
 /// Leaves the sum for Reduction::avg, which `finish_average` completes. `to` may be `from`.
 void all_reduce(const World& world, const void* from, void* to, Index count, Type type, Reduction reduction);
 

@@ -13,7 +13,7 @@ namespace tributary::comm {
 namespace {
 
 // Small enough for a chunk and MPI's temporaries to stay in cache, large enough to hide each call's latency.
-const Index chunk_bytes = std::getenv("X_CHUNK") ? std::atol(std::getenv("X_CHUNK")) : 1 << 20;
+constexpr Index chunk_bytes = 1 << 20;
 
 struct Awareness {
   bool is_aware;

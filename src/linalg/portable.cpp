@@ -29,6 +29,18 @@ void substitute(const Stream& stream, const char* label, Matrix<const Real> r, M
       });
 }
 
+/// c = alpha a b + beta c, where a and c are single rows.
+template <class Real>
+void multiply_row(const Stream& stream, const char* label, Real alpha, Matrix<const Real> a, Matrix<const Real> b,
+                  Real beta, Matrix<Real> c) {
+  for_each(
+      stream, label, c.cols, KOKKOS_LAMBDA(Index j) {
+        Real sum = 0;
+        for (Index k = 0; k < b.rows; ++k) sum += a.data[k * a.stride] * b.data[k + j * b.stride];
+        c.data[j * c.stride] = alpha * sum + (beta == 0 ? 0 : beta * c.data[j * c.stride]);
+      });
+}
+
 template <class Real>
 class Portable final : public LapackDense<Real> {
  public:
@@ -38,6 +50,8 @@ class Portable final : public LapackDense<Real> {
   using typename Dense<Real>::Out;
 
   void multiply(const char* label, Op op, Real alpha, In a, In b, Real beta, Out c) override {
+    // For this shape Kokkos Kernels 4 calls gemv, and takes the strides to be 1.
+    if (op == Op::none && c.rows == 1) return multiply_row(stream(), label, alpha, a, b, beta, c);
     const auto gemm = [](const auto&... arguments) { KokkosBlas::gemm(arguments...); };
     const device::Operation operation(stream(), label);
     stream().submit([=, space = stream().instance().space] {

@@ -42,7 +42,8 @@ def command(words, ranks=1, program=PROGRAM):
 
 def execute(line, status=0, env=None, results=None):
     done = subprocess.run(line, capture_output=True, text=True, timeout=900, env={**os.environ, **(env or {})})
-    assert status is None or done.returncode == status, f"{shlex.join(line)}\n{done.stdout[-6000:]}\n{done.stderr}"
+    shown = "\n".join(text for text in done.stdout.splitlines() if not text.endswith(" passed"))[-6000:]
+    assert status is None or done.returncode == status, f"{shlex.join(line)}\n{shown}\n{done.stderr}"
     found = json.loads(results.read_text()) if results and results.exists() else None
     return Run(done.returncode, done.stdout, done.stderr, found)
 

@@ -91,7 +91,8 @@ def every_variant():
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_timed_step_keeps_the_rules(tmp_path, ranks):
     seen = audit(tmp_path, every_variant(), ranks)
-    assert {name: breaches(kinds) for name, kinds in seen.items() if breaches(kinds)} == {}
+    found = {breach: name for name, kinds in seen.items() for breach in breaches(kinds)}
+    assert not found, str(found)
     for name, kinds in seen.items():
         assert any(label.startswith("tributary::") for label in kinds["region"]), name
         asks_for_waits = "sync=" in name and not re.search("sync=(end|none)", name)

@@ -47,6 +47,31 @@ double draw(Index i, Index j) {
 
 }  // namespace
 
+TEST_CASE("products of strided matrices are right when any dimension is 1") {
+  const auto stream = make_streams(1).front();
+  const Index rows = GENERATE(1, 5), cols = GENERATE(1, 6), depth = GENERATE(1, 7);
+  const Op op = GENERATE(Op::none, Op::transpose);
+  const double beta = GENERATE(0, 3);
+  const auto whole = [](Index i, Index j) { return std::round(9 * draw(i, j)); };
+  const Both<double> a(stream, op == Op::none ? rows : depth, op == Op::none ? depth : rows, whole);
+  const Both<double> b(stream, depth, cols, whole);
+  for (const auto path : paths()) {
+    Both<double> c(stream, rows, cols, [&](Index, Index) { return beta == 0 ? NAN : 1; });
+    auto expected = c.host;
+    for (Index j = 0; j < cols; ++j) {
+      for (Index i = 0; i < rows; ++i) {
+        double& entry = expected[i + j * c.matrix.stride] = beta;
+        for (Index k = 0; k < depth; ++k) entry += 2 * (op == Op::none ? a(i, k) : a(k, i)) * b(k, j);
+      }
+    }
+    const auto dense = make_dense<double>(stream, path);
+    dense->multiply("test", op, 2, a.matrix, b.matrix, beta, c.matrix);
+    c.fetch();
+    CAPTURE(rows, cols, depth, op, beta, path);
+    CHECK(c.host == expected);
+  }
+}
+
 TEMPLATE_TEST_CASE("the Gram matrix, its factor and the solve give orthonormal columns", "", float, double) {
   const auto stream = make_streams(1).front();
   const Index rows = 400, cols = GENERATE(1, 17, 130);

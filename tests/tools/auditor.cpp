@@ -80,7 +80,8 @@ void kokkosp_begin_fence(const char* label, std::uint32_t instance, std::uint64_
 
 void kokkosp_allocate_data(SpaceHandle, const char* label, const void*, std::uint64_t bytes) {
   const std::lock_guard lock(mutex);
-  note("allocation", label);
+  // Kokkos asks for zero bytes of scratch at every launch of teams on CUDA, which takes nothing and waits for nothing.
+  if (bytes > 0) note("allocation", label);
   if (std::string(label).starts_with("tributary::")) most_held = std::max(most_held, held += bytes);
 }
 

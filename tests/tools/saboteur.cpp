@@ -2,7 +2,7 @@
 //   tributary::...          after each step, changes one byte of the allocation with that label
 //   idle                    does the work once, and from then on only pretends
 //   throw, stop, kill       in the timed step
-//   stop in set-up          before the transport connects
+//   stop in set-up          at its first allocation, before the transport connects
 //   allocate, fence, launch breaks a rule of measurement
 #include <csignal>
 #include <cstdlib>
@@ -38,7 +38,12 @@ class Sabotaged final : public Case {
   void save() override { real_->save(); }
 
   void set_up() override {
-    if (act_ == "stop in set-up") std::raise(SIGSTOP);
+    if (act_ == "stop in set-up") {
+      Kokkos::Tools::Experimental::set_allocate_data_callback(
+          [](Kokkos::Tools::SpaceHandle, const char* label, const void*, std::uint64_t) {
+            if (std::string(label).starts_with("tributary::")) std::raise(SIGSTOP);
+          });
+    }
     if (act_.starts_with("tributary::")) {
       target = nullptr;
       Kokkos::Tools::Experimental::set_allocate_data_callback(

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include <tributary/comm/mpi_calls.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/workloads/allreduce/backdrop.hpp>
 #include <tributary/workloads/allreduce/pattern.hpp>
@@ -62,6 +63,11 @@ class AllreduceCase final : public Case {
     context_.comm.reserve(bucket_bytes());
     if (world_.size() == 1)
       context_.notes.emplace_back("one rank communicates nothing, so these are the times of a copy");
+    const bool is_ordering = pattern_.reduction == comm::Reduction::min || pattern_.reduction == comm::Reduction::max;
+    if (is_ordering && options_.text("datatype").starts_with("uint") && !options_.is("comm", "nccl") &&
+        comm::mpi::misorders_unsigned()) {
+      context_.notes.emplace_back("this MPI's min and max take unsigned types as signed, so user-defined ones ran");
+    }
   }
 
   void adjust(measure::Sampling& sampling) const override {

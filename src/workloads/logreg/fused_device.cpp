@@ -1,7 +1,6 @@
 // The fused kernel for GPUs. A few lanes share a row. Each keeps its slice of the row and of the gradient in registers,
 // so the loop over rows touches no device memory but the data. The teams stride over all the rows.
 #include <algorithm>
-#include <cstdlib>
 
 #include <tributary/device/runtime.hpp>
 #include <tributary/workloads/logreg/pass.hpp>
@@ -11,9 +10,8 @@ namespace {
 
 constexpr int team_lanes = 128;
 constexpr int most_resident_teams = 8;  // on one multiprocessor
-const int waves = std::getenv("X_WAVES") ? std::atoi(std::getenv("X_WAVES")) : 1;
-constexpr int longest_slice = 32;  // two such arrays of doubles take half of a thread's 255 registers
-constexpr int tile_rows = 8;       // of the team's scratch tile; a larger one would come out of the first-level cache
+constexpr int longest_slice = 32;       // two such arrays of doubles take half of a thread's 255 registers
+constexpr int tile_rows = 8;  // of the team's scratch tile; a larger one would come out of the first-level cache
 
 /// `Slice` elements per lane, loaded `Width` at a time.
 template <class Real, int Width, int Slice>
@@ -144,7 +142,7 @@ struct SlicedPass {
   Index queue(const Stream& stream) const {
     const Index team_rows = team_lanes / lanes * rows_at_once;
     const Index league = std::min({(pass.rows + team_rows - 1) / team_rows, pass.slots,
-                                   Index{resident_teams} * waves * device::properties().multiprocessors});
+                                   Index{resident_teams} * device::properties().multiprocessors});
     Kokkos::TeamPolicy<ExecutionSpace, Kokkos::LaunchBounds<team_lanes, resident_teams>> policy(
         stream.instance().space, league, team_lanes / vector_length, vector_length);
     launch(stream, fused_label, policy.set_scratch_size(0, Kokkos::PerTeam(scratch_bytes() + 16)), *this);
@@ -152,37 +150,37 @@ struct SlicedPass {
   }
 };
 
-/// For rows too long for a team's registers. A team takes a row at a time, and finds it in cache when it comes back
-/// for the gradient.
+/// For rows too long for a team's registers, which are therefore read twice. A team takes several rows at a time, so
+/// that its running gradient costs little traffic beside them.
 template <class Real>
 Index run_wide(const Stream& stream, const Pass<Real>& pass) {
-  constexpr int threads = 256, at_once = 8;
-  const Index league = std::min({pass.rows, pass.slots, Index{4} * device::properties().multiprocessors});
+  constexpr int threads = 256, at_once = 16;
+  const Index league =
+      std::min({(pass.rows + at_once - 1) / at_once, pass.slots, Index{4} * device::properties().multiprocessors});
   launch(
       stream, fused_label, Teams(stream.instance().space, league, threads), KOKKOS_LAMBDA(const Team& team) {
         double* const partials = pass.partials + team.league_rank() * (pass.cols + 2);
         LossSum<Real> loss;
         double residual_sum = 0;
-        for (Index row = team.league_rank(); row < pass.rows; row += league) {
-          const Real* const x = pass.features + row * pass.stride;
-          Real z = 0;
-          Kokkos::parallel_reduce(
-              Kokkos::TeamThreadRange(team, threads),
-              [&](int thread, Real& sum) {
-#pragma unroll 8
-                for (Index j = thread; j < pass.cols; j += threads) sum += x[j] * pass.weights[j];
-              },
-              z);
-          const Real residual = loss.add(z + (pass.intercept != nullptr ? *pass.intercept : 0), pass.labels[row]);
-          residual_sum += residual;
+        for (Index first = Index{team.league_rank()} * at_once; first < pass.rows; first += league * at_once) {
+          const Real* const x = pass.features + first * pass.stride;
+          const Index count = pass.rows - first;
+          Real rows[at_once] = {};  // this thread's share of each dot product, then each residual
+          for (Index j = team.team_rank(); j < pass.cols; j += threads) {
+            for (int r = 0; r < at_once; ++r) rows[r] += (r < count ? x[r * pass.stride + j] : 0) * pass.weights[j];
+          }
+#pragma unroll
+          for (int r = 0; r < at_once; ++r) {
+            team.team_reduce(Kokkos::Sum<Real>(rows[r]));
+            const Real z = rows[r] + (pass.intercept != nullptr ? *pass.intercept : 0);
+            rows[r] = r < count ? loss.add(z, pass.labels[first + r]) : 0;
+            residual_sum += rows[r];
+          }
           loss.total();
-          for (Index first = team.team_rank(); first < pass.cols; first += at_once * threads) {
-            double sums[at_once];  // all are loaded before any is stored, since the compiler must assume an overlap
-            for (int i = 0, j = first; i < at_once; ++i, j += threads)
-              sums[i] = j < pass.cols ? partials[1 + j] + residual * x[j] : 0;
-            for (int i = 0, j = first; i < at_once; ++i, j += threads) {
-              if (j < pass.cols) partials[1 + j] = sums[i];
-            }
+          for (Index j = team.team_rank(); j < pass.cols; j += threads) {
+            Real sum = 0;
+            for (int r = 0; r < at_once; ++r) sum += rows[r] * (r < count ? x[r * pass.stride + j] : 0);
+            partials[1 + j] += sum;
           }
         }
         if (team.team_rank() != 0) return;
@@ -194,12 +192,12 @@ Index run_wide(const Stream& stream, const Pass<Real>& pass) {
 
 template <class Real, int Width>
 Index run_sliced(const Stream& stream, const Pass<Real>& pass) {
-  // Every lane of a row repeats its exponential, so a row gets few lanes. But beyond this many bytes to a lane, too few
-  // teams are resident to keep memory busy.
-  static const int lane_bytes = std::getenv("X_BYTES") ? std::atoi(std::getenv("X_BYTES")) : 128;
+  // Every lane of a row repeats its exponential, so a row gets few lanes. But with longer slices than these, too
+  // few teams are resident to keep memory busy.
+  constexpr int wanted_slice = Width > 1 ? 16 : 24;
   const auto slice_for = [&](int lanes) { return (pass.cols / Width + lanes - 1) / lanes * Width; };
   int lanes = 1;
-  while (lanes < team_lanes && slice_for(lanes) > std::min<Index>(longest_slice, lane_bytes / sizeof(Real))) lanes *= 2;
+  while (lanes < team_lanes && slice_for(lanes) > wanted_slice) lanes *= 2;
   const Index slice = slice_for(lanes);
   const int in_step = device::properties().lanes;
   if (slice <= 4) return SlicedPass<Real, Width, 4>{pass, lanes, in_step}.queue(stream);
@@ -213,7 +211,7 @@ Index run_sliced(const Stream& stream, const Pass<Real>& pass) {
 }  // namespace
 
 Index most_slots() {
-  return Index{most_resident_teams} * waves * device::properties().multiprocessors;
+  return Index{most_resident_teams} * device::properties().multiprocessors;
 }
 
 template <class Real>
