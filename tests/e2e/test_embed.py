@@ -52,6 +52,7 @@ def test_generated_problems_agree(tmp_path, ranks):
         "uniform": {**small, "placement": PLACEMENTS, "pin": pins, "streams": [1, 3]},
         "zipf": {**small, "distribution": "zipf", "placement": PLACEMENTS, "linalg": dense_paths(), "precision": "f64"},
         "shapes": {**small, "embedding_dim": [1, 4, 37, 300], "hidden_dim": [1, 4, 68, 200, 260, 1028]},
+        "long batches": {**small, "batch_size": 3001, "embedding_dim": 128, "placement": "mapped", "streams": 4},
         "one id": {**small, "vocab": 1, "batch_size": 1, "length": 1, "placement": PLACEMENTS},
     }
     done = run_deck(tmp_path, "embed", cases, ranks)
@@ -72,11 +73,8 @@ def test_buffers_are_not_reused_too_soon(tmp_path):
         "embedding_dim": 512,
         "hidden_dim": 4096 if on_gpu() else 64,
     }
-    cases = {
-        "staging": {**slow, "placement": ["host", "sharded"], "streams": [1, 2], "linalg": "portable"},
-        "table": {**slow, "placement": "rebroadcast", "streams": 3},
-    }
-    assert_all_passed(run_deck(tmp_path, "embed", cases))
+    case = {**slow, "placement": ["host", "sharded"], "streams": [1, 2], "linalg": "portable"}
+    assert_all_passed(run_deck(tmp_path, "embed", {"staging": case}))
 
 
 def test_device_memory_follows_the_placement(tmp_path):

@@ -84,7 +84,7 @@ def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> None:
     for group, times in groups.items():
         seconds, name = min(times)
         print(
-            f"  => {seconds / ours:.2f}x the fastest {'' if group == 'best' else group + ' '}peer, {name}", flush=True
+            f"  => {seconds / ours:.3f}x the fastest {'' if group == 'best' else group + ' '}peer, {name}", flush=True
         )
 
 

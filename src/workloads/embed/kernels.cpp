@@ -12,32 +12,36 @@ constexpr const char* lookup_label = "tributary::embed::lookup";
 
 /// A row to each thread's vector lanes, moved in `Unit`s.
 template <class Unit, class Real>
-void lookup_by_lanes(const Stream& stream, ConstRows<Real> table, ConstVector<Index> ids, Rows<Real> rows) {
+void lookup_by_lanes(const Stream& stream, ConstRows<Real> table, ConstVector<Index> ids, Rows<Real> rows,
+                     Memory where) {
   const Index count = ids.extent(0), units = table.extent(1) * sizeof(Real) / sizeof(Unit);
   int lanes = 1;
   while (lanes < units && 2 * lanes <= device::properties().lanes) lanes *= 2;
   const int team_rows = 256 / lanes;
+  const Index league = std::min((count + team_rows - 1) / team_rows,
+                                where == Memory::device ? count : device::properties().multiprocessors);
   launch(
-      stream, lookup_label, Teams(stream.instance().space, (count + team_rows - 1) / team_rows, team_rows, lanes),
-      KOKKOS_LAMBDA(const Team& team) {
-        const Index i = Index{team.league_rank()} * team_rows + team.team_rank();
-        const bool exists = i < count;
-        const auto* from = reinterpret_cast<const Unit*>(table.data() + (exists ? ids(i) : 0) * table.stride(0));
-        auto* to = reinterpret_cast<Unit*>(rows.data() + i * rows.stride(0));
-        // The lanes start on a cache line, so that the host link carries whole lines for a table in pinned memory.
-        constexpr std::uintptr_t line = 128;
-        const Index lead =
-            lanes * sizeof(Unit) < line ? 0 : reinterpret_cast<std::uintptr_t>(from) % line / sizeof(Unit);
-        Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, exists ? lead + units : 0), [&](Index j) {
-          if (j >= lead) to[j - lead] = from[j - lead];
-        });
+      stream, lookup_label, Teams(stream.instance().space, league, team_rows, lanes), KOKKOS_LAMBDA(const Team& team) {
+        for (Index i = Index{team.league_rank()} * team_rows + team.team_rank(); i - team.team_rank() < count;
+             i += league * team_rows) {
+          const bool exists = i < count;
+          const auto* from = reinterpret_cast<const Unit*>(table.data() + (exists ? ids(i) : 0) * table.stride(0));
+          auto* to = reinterpret_cast<Unit*>(rows.data() + i * rows.stride(0));
+          // The lanes start on a cache line, so that the host link carries whole lines for a table in pinned memory.
+          constexpr std::uintptr_t line = 128;
+          const Index lead =
+              lanes * sizeof(Unit) < line ? 0 : reinterpret_cast<std::uintptr_t>(from) % line / sizeof(Unit);
+          Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, exists ? lead + units : 0), [&](Index j) {
+            if (j >= lead) to[j - lead] = from[j - lead];
+          });
+        }
       });
 }
 
 }  // namespace
 
 template <class Real>
-void lookup(const Stream& stream, ConstRows<Real> table, ConstVector<Index> ids, Rows<Real> rows) {
+void lookup(const Stream& stream, ConstRows<Real> table, ConstVector<Index> ids, Rows<Real> rows, Memory where) {
   const Index width = table.extent(1);
   if (rows.extent(0) != ids.extent(0) || rows.extent(1) != table.extent(1)) {
     throw std::invalid_argument("tributary::embed::lookup: the rows are " + std::to_string(rows.extent(0)) + " x " +
@@ -48,9 +52,9 @@ void lookup(const Stream& stream, ConstRows<Real> table, ConstVector<Index> ids,
   if constexpr (runs_on_host) {
     for_each(stream, lookup_label, ids.extent(0), [=](Index i) { std::copy_n(&table(ids(i), 0), width, &rows(i, 0)); });
   } else if (is_packed(table.data(), width, table.stride(0)) && is_packed(rows.data(), width, rows.stride(0))) {
-    lookup_by_lanes<Pack<Real>, Real>(stream, table, ids, rows);
+    lookup_by_lanes<Pack<Real>, Real>(stream, table, ids, rows, where);
   } else {
-    lookup_by_lanes<Real, Real>(stream, table, ids, rows);
+    lookup_by_lanes<Real, Real>(stream, table, ids, rows, where);
   }
 }
 
@@ -106,7 +110,7 @@ void Linear<Real>::apply(linalg::Dense<Real>& dense, const Real* rows, Rows<Real
 }
 
 #define TRIBUTARY_INSTANTIATE(Real)                                                                              \
-  template void lookup(const Stream&, ConstRows<Real>, ConstVector<Index>, Rows<Real>);                          \
+  template void lookup(const Stream&, ConstRows<Real>, ConstVector<Index>, Rows<Real>, Memory);                  \
   template void lookup_on_host(const Stream&, const Real*, Index, const Index*, Index, std::add_pointer_t<Real>, \
                                Index);                                                                           \
   template void generate_table(const Stream&, Random, Index, std::add_pointer_t<Real>, Index);                   \

@@ -8,9 +8,11 @@
 
 namespace tributary::embed {
 
-/// Queues rows(i, :) = table(ids(i), :). The ids must be in range. The table may be in pinned memory.
+/// Queues rows(i, :) = table(ids(i), :). The ids must be in range. For a table in pinned memory, say so in `where`: the
+/// kernel then takes only the few threads that fill the host link, and leaves the device to other streams.
 template <class Real>
-void lookup(const Stream& stream, ConstRows<Real> table, ConstVector<Index> ids, Rows<Real> rows);
+void lookup(const Stream& stream, ConstRows<Real> table, ConstVector<Index> ids, Rows<Real> rows,
+            Memory where = Memory::device);
 
 /// The same in host memory, by the host's threads; beside a GPU, it returns when they are done.
 template <class Real>

@@ -5,7 +5,7 @@
 namespace tributary::embed {
 namespace {
 
-/// The kernel reads the table where it is: on the device, or in pinned host memory.
+/// The kernel reads the table where it is.
 template <class Real>
 class Resident : public Placement<Real> {
  public:
@@ -24,8 +24,7 @@ class Resident : public Placement<Real> {
   }
 
   void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
-    lane.apply(this->as_table(table_), this->send_ids(lane, this->host_ids(batch), out.extent(0), ids_[lane.number]),
-               out);
+    lane.apply(this->as_table(table_), own_ids(lane, batch, out.extent(0)), out);
   }
 
   bool is_on_host() const override { return memory_ != Memory::device; }
@@ -36,11 +35,39 @@ class Resident : public Placement<Real> {
     ids_ = this->template per_lane<Index>("tributary::embed::ids", this->most_own_);
   }
 
+  ConstVector<Index> own_ids(const Lane<Real>& lane, Index batch, Index count) const {
+    return this->send_ids(lane, this->host_ids(batch), count, ids_[lane.number]);
+  }
+
   Buffer<Real> table_;
 
  private:
   Memory memory_;
   std::vector<Buffer<Index>> ids_;
+};
+
+/// The table is in pinned host memory. Lookups that all shared the link would end together, and leave it idle during
+/// their products, so only half of the lanes look up at a time.
+template <class Real>
+class Mapped final : public Resident<Real> {
+ public:
+  Mapped(const Context& context, const Inputs<Real>& inputs)
+      : Resident<Real>(context, inputs, Memory::pinned),
+        link_free_(runs_on_host ? this->lanes_ : (this->lanes_ + 1) / 2) {}
+
+  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
+    const Index count = out.extent(0);
+    const auto ids = this->own_ids(lane, batch, count);
+    Event& link_free = link_free_[batch % link_free_.size()];
+    lane.stream.wait_for(link_free);
+    lookup<Real>(lane.stream, this->as_table(this->table_), ids,
+                 rows_at(lane.rows.data(), count, this->inputs_.width, this->stride_), Memory::pinned);
+    link_free.record(lane.stream);
+    lane.apply(out);
+  }
+
+ private:
+  std::vector<Event> link_free_;
 };
 
 /// Rank 0 refreshes every rank's copy, its own included, from the original before each batch.
@@ -127,7 +154,8 @@ std::unique_ptr<Placement<Real>> make_whole_table(const Context& context, const 
   const auto& name = context.parameters.text("placement");
   if (name == "host") return std::make_unique<OnHost<Real>>(context, inputs);
   if (name == "rebroadcast") return std::make_unique<Rebroadcast<Real>>(context, inputs);
-  return std::make_unique<Resident<Real>>(context, inputs, name == "mapped" ? Memory::pinned : Memory::device);
+  if (name == "mapped") return std::make_unique<Mapped<Real>>(context, inputs);
+  return std::make_unique<Resident<Real>>(context, inputs, Memory::device);
 }
 template std::unique_ptr<Placement<float>> make_whole_table(const Context&, const Inputs<float>&);
 template std::unique_ptr<Placement<double>> make_whole_table(const Context&, const Inputs<double>&);

@@ -10,8 +10,11 @@ namespace {
 
 constexpr int team_lanes = 128;
 constexpr int most_resident_teams = 8;  // on one multiprocessor
-constexpr int longest_slice = 32;       // two such arrays of doubles take half of a thread's 255 registers
-constexpr int tile_rows = 8;  // of the team's scratch tile; a larger one would come out of the first-level cache
+// Multiprocessors get unequal shares of the bandwidth. Further waves of teams even that out, if each team still has
+// enough turns to dwarf its closing sums.
+constexpr int most_waves = 4, least_turns = 256;
+constexpr int longest_slice = 32;  // two such arrays of doubles take half of a thread's 255 registers
+constexpr int tile_rows = 8;       // of the team's scratch tile; a larger one would come out of the first-level cache
 
 /// `Slice` elements per lane, loaded `Width` at a time.
 template <class Real, int Width, int Slice>
@@ -140,9 +143,10 @@ struct SlicedPass {
   }
 
   Index queue(const Stream& stream) const {
-    const Index team_rows = team_lanes / lanes * rows_at_once;
-    const Index league = std::min({(pass.rows + team_rows - 1) / team_rows, pass.slots,
-                                   Index{resident_teams} * device::properties().multiprocessors});
+    const Index team_rows = team_lanes / lanes * rows_at_once, turns = (pass.rows + team_rows - 1) / team_rows;
+    const Index wave = Index{resident_teams} * device::properties().multiprocessors;
+    const Index league =
+        std::min({turns, pass.slots, wave * std::clamp<Index>(turns / wave / least_turns, 1, most_waves)});
     Kokkos::TeamPolicy<ExecutionSpace, Kokkos::LaunchBounds<team_lanes, resident_teams>> policy(
         stream.instance().space, league, team_lanes / vector_length, vector_length);
     launch(stream, fused_label, policy.set_scratch_size(0, Kokkos::PerTeam(scratch_bytes() + 16)), *this);
@@ -211,7 +215,7 @@ Index run_sliced(const Stream& stream, const Pass<Real>& pass) {
 }  // namespace
 
 Index most_slots() {
-  return Index{most_resident_teams} * device::properties().multiprocessors;
+  return Index{most_resident_teams} * most_waves * device::properties().multiprocessors;
 }
 
 template <class Real>
