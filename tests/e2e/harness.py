@@ -42,9 +42,10 @@ def command(words, ranks=1, program=PROGRAM):
 
 def execute(line, status=0, env=None, results=None):
     done = subprocess.run(line, capture_output=True, text=True, timeout=900, env={**os.environ, **(env or {})})
-    shown = "\n".join(text for text in done.stdout.splitlines() if not text.endswith(" passed"))[-6000:]
-    assert status is None or done.returncode == status, f"{shlex.join(line)}\n{shown}\n{done.stderr}"
     found = json.loads(results.read_text()) if results and results.exists() else None
+    reasons = [f"{case['id']}: {case['reason']}" for case in (found or {}).get("cases", []) if case["reason"]]
+    shown = "\n".join([shlex.join(line), *(reasons or [done.stdout[-6000:]]), done.stderr])
+    assert status is None or done.returncode == status, shown
     return Run(done.returncode, done.stdout, done.stderr, found)
 
 

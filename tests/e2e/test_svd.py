@@ -52,8 +52,6 @@ def hard_matrices(seed):
         "one small value": with_spectrum(random, rows, [1] * (cols - 1) + [1e-9]),
         "clustered": with_spectrum(random, rows, 1 + 1e-14 * random.random(cols)),
         "kahan": (np.eye(cols) - 0.6 * np.tri(cols, k=-1).T) * (0.8 ** np.arange(cols))[:, None],
-        # Few distinct values make the roundings of a long sum pile up, not cancel.
-        "discrete": 0.1 + 0.007 * random.integers(2, size=(200_000, 4)),
     }
     for condition in 2, 25, 85, 1e3, 1e7, 1e10, 1e13, 1e16, 1e30:
         matrices[f"condition {condition:g}"] = with_spectrum(random, rows, np.geomspace(1, 1 / condition, cols))
@@ -69,8 +67,6 @@ def test_any_matrix_agrees_with_lapack(tmp_path, ranks):
     for number, (name, matrix) in enumerate(matrices.items()):
         np.save(tmp_path / f"{name}.npy", matrix)
         how = {"input": f"{name}.npy", "block_rows": [10_000, 37, 5][number % 3], "warmup": 0}
-        if name == "discrete":
-            how["block_rows"] = 200_000
         cases[name] = {**how, "method": ["auto", "cholqr", "tsqr"], "linalg": dense_paths()}
         for method in "auto", "tsqr":
             path = dense_paths()[(number + ranks) % len(dense_paths())]
@@ -88,6 +84,19 @@ def test_any_matrix_agrees_with_lapack(tmp_path, ranks):
             for square in u.T @ u, vt @ vt.T:
                 assert_allclose(square, np.eye(len(s)), rtol=0, atol=1e-11, err_msg=name)
             assert_allclose((u * s) @ vt, matrix, rtol=0, atol=1e-11 * expected[0], err_msg=name)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_roundings_that_pile_up_keep_the_promise(tmp_path, ranks):
+    """With few distinct values, the roundings of a long sum do not cancel. These are just within gram's range."""
+    random, cases = np.random.default_rng(ranks), {}
+    for number, (rows, cols) in enumerate([(200_000, 4), (200_000, 2), (60_000, 3), (10_000, 40)] * 3):
+        step = cols**0.5 / random.uniform(12, 42)
+        np.save(tmp_path / f"{number}.npy", random.random() * (1 + step * random.integers(2, size=(rows, cols))))
+        how = {"block_rows": [10_000, 200_000], "method": ["auto", "cholqr"], "linalg": dense_paths(), "warmup": 0}
+        cases[str(number)] = {"input": f"{number}.npy", **how}
+        cases[f"{number}:vectors"] = {"input": f"{number}.npy", "vectors": f"{number}:vectors", "warmup": 0}
+    assert_all_passed(run_deck(tmp_path, "svd", cases, ranks))
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

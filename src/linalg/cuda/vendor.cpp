@@ -90,9 +90,14 @@ class CudaLibraries final : public Dense<Real> {
 
   void add_gram(const char* label, In a, Out g) override {
     const device::Operation operation(stream_, label);
-    check(pick<Real>(cublasSsyrk, cublasDsyrk)(blas_.get(), upper, CUBLAS_OP_T, narrow(a.cols), narrow(a.rows), &one_,
-                                               a.data, narrow(a.stride), &one_, g.data, narrow(g.stride)),
-          "syrk");
+    // cuBLAS adds a call's rows one after another, and the error of that can grow in proportion to their number.
+    constexpr Index most_rows = 16384;
+    for (Index first = 0; first < a.rows; first += most_rows) {
+      check(pick<Real>(cublasSsyrk, cublasDsyrk)(blas_.get(), upper, CUBLAS_OP_T, narrow(a.cols),
+                                                 narrow(std::min(most_rows, a.rows - first)), &one_, a.data + first,
+                                                 narrow(a.stride), &one_, g.data, narrow(g.stride)),
+            "syrk");
+    }
   }
 
   void solve_right(const char* label, In r, Out b) override {

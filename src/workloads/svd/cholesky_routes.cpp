@@ -14,6 +14,7 @@ using linalg::Op;
 using linalg::Part;
 
 constexpr const char* gram_label = "tributary::svd::gram";
+constexpr const char* probe_label = "tributary::svd::probe";
 constexpr const char* solve_label = "tributary::svd::solve";
 
 /// The scaled rows, which are copied only if they are scaled or will be overwritten.
@@ -115,7 +116,11 @@ template <class Real>
 void start_gram(Lane<Real>& lane, Task<Real>& task) {
   lane.stream.zero(task.gram.data(), task.gram.size());
   lane.for_each_block([&](Index first, Index count) {
-    lane.dense->add_gram(gram_label, scaled_block(lane, task, first, count, false), lane.square(task.gram));
+    const auto block = scaled_block(lane, task, first, count, false);
+    lane.dense->add_gram(gram_label, block, lane.square(task.gram));
+    if (lane.problem.method == Method::cholqr) return;
+    lane.dense->multiply_vector(probe_label, Op::none, block, lane.probe.data(), 0, lane.image.data());
+    lane.dense->multiply_vector(probe_label, Op::transpose, block, lane.image.data(), 1, task.probed());
   });
 }
 
@@ -129,6 +134,8 @@ template <class Real>
 void gram(Lane<Real>& lane, Task<Real>& task) {
   const auto g = lane.square(lane.r);
   linalg::copy<Real>(lane.stream, lane.square(task.gram), g, Part::symmetric);
+  lane.dense->multiply_vector(probe_label, Op::transpose, g, lane.probe.data(), -1, task.probed());
+  lane.stream.copy(probe_label, task.discrepancy(), task.probed(), task.cols);
   if (!lane.problem.vectors) return lane.dense->eigenvalues(g, task.values(), task.failed.data());
   const auto v = shared_svd(lane, task, g), u = linalg::packed(task.u.data(), lane.own_rows, task.cols);
   divide_by_roots(lane.stream, v, task.values());

@@ -20,7 +20,7 @@ void start_gram(Lane<Real>& lane, Task<Real>& task);
 template <class Real>
 void sum_gram(Lane<Real>& lane, Task<Real>& task);
 
-/// Reports the squares of the singular values, and leaves the Gram matrix for `cholqr`.
+/// Reports the squares of the singular values and the discrepancy, and leaves the Gram matrix for `cholqr`.
 template <class Real>
 void gram(Lane<Real>& lane, Task<Real>& task);
 

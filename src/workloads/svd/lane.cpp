@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <tributary/device/random.hpp>
+
 namespace tributary::svd {
 
 Index effective_block_rows(const Problem& problem, int ranks) {
@@ -32,12 +34,20 @@ Lane<Real>::Lane(const Stream& on, comm::Communicator& transport, const Problem&
       dense(linalg::make_dense<Real>(stream, problem.linalg, capacity(problem, comm.world().size()))),
       stack("tributary::svd::stack", stack_rows(problem, comm.world().size()) * problem.cols),
       r("tributary::svd::r", problem.cols * problem.cols),
-      spare("tributary::svd::spare", problem.cols * problem.cols) {}
+      spare("tributary::svd::spare", problem.cols * problem.cols),
+      probe("tributary::svd::probe", problem.cols),
+      image("tributary::svd::image", block_rows) {
+  const Random random(0, 0);
+  std::vector<Real> entries(problem.cols);
+  for (Index j = 0; j < problem.cols; ++j)
+    entries[j] = static_cast<Real>(random.sign(2 * j) * (0.5 + random.unit(2 * j + 1)));
+  upload(stream, probe.data(), entries);
+}
 
 template <class Real>
 Task<Real>::Task(const Problem& problem, Index own_rows)
     : cols(problem.cols),
-      gram("tributary::svd::gram", cols * cols),
+      gram("tributary::svd::gram", cols * (cols + 1)),
       report("tributary::svd::report", 3 * cols + 1),
       u("tributary::svd::u", problem.vectors ? own_rows * cols : 0),
       vt("tributary::svd::vt", problem.vectors ? cols * cols : 0),

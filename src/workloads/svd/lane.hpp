@@ -27,8 +27,9 @@ struct Lane {
   Problem problem;
   Index own_rows, block_rows;
   std::unique_ptr<linalg::Dense<Real>> dense;
-  Buffer<Real> stack;     ///< a block, under a triangle
-  Buffer<Real> r, spare;  ///< square
+  Buffer<Real> stack;         ///< a block, under a triangle
+  Buffer<Real> r, spare;      ///< square
+  Buffer<Real> probe, image;  ///< a random vector, and its product with a block
 };
 
 /// One matrix on its way through the routes.
@@ -40,7 +41,11 @@ struct Task {
   Real* values() const { return report.data(); }
   Real* first_diagonal() const { return report.data() + cols; }  ///< of the matrix's own Gram matrix
   Real* last_diagonal() const { return report.data() + 2 * cols; }
+  Real* discrepancy() const { return last_diagonal(); }  ///< for `gram`: (AT A) probe - AT (A probe)
   Real* magnitude() const { return report.data() + 3 * cols; }
+
+  /// AT (A probe), which follows the Gram matrix and is summed with it.
+  Real* probed() const { return gram.data() + cols * cols; }
 
   Index cols;
   linalg::Matrix<const Real> a;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <numeric>
 
 #include <tributary/io/input_error.hpp>
 #include <tributary/linalg/elementwise.hpp>
@@ -36,6 +37,11 @@ struct Progress {
       if (value > most || std::isnan(value)) most = value;
     }
     return most;
+  }
+
+  double norm(const Real* part, Index count) const {
+    const Real* const first = report.data() + (part - task.report.data());
+    return std::accumulate(first, first + count, 0.0, [](double sum, double value) { return std::hypot(sum, value); });
   }
 
   Task<Real> task;
@@ -94,9 +100,11 @@ struct Solver<Real>::State {
     if (progress.factors.method == Method::tsqr) return stable;
     if (progress.largest(task.first_diagonal(), task.cols) == 0) return problem.vectors ? INFINITY : 0;
     if (progress.factors.method == Method::gram) {
+      // On data with few distinct values the roundings of a long sum pile up, so the Gram matrix's error is measured.
       // U loses orthogonality with the square of the condition number, and may lose ten times what the values may.
       const double condition = values.front() / values.back();
-      return stable * condition * (problem.vectors ? std::max(1.0, condition / 10) : 1);
+      return std::max(stable, progress.norm(task.discrepancy(), task.cols) / values.front() / values.front()) *
+             condition * (problem.vectors ? std::max(1.0, condition / 10) : 1);
     }
     if (problem.vectors) return progress.largest(task.magnitude(), 1) * task.cols < 0.5 ? stable : INFINITY;
     return relative_shift<Real>(task.cols) * (1 + std::sqrt(progress.largest(task.last_diagonal(), task.cols)));
@@ -161,8 +169,8 @@ Footprint Solver<Real>::footprint(const Problem& problem, Index streams, int ran
   const double lanes = std::min(streams, problem.count), reports = problem.count * (3 * n + 2) * sizeof(double);
   const auto dense = linalg::footprint_of(problem.linalg, Lane<Real>::capacity(problem, ranks), sizeof(Real));
   const double lane =
-      (Lane<Real>::stack_rows(problem, ranks) + 2 * n) * n * sizeof(Real) + Tsqr<Real>::bytes(problem, ranks);
-  const double task = (n + (problem.vectors ? rows + n : 0)) * n * sizeof(Real);
+      (Lane<Real>::stack_rows(problem, ranks) + 2 * n) * (n + 1) * sizeof(Real) + Tsqr<Real>::bytes(problem, ranks);
+  const double task = (n + 1 + (problem.vectors ? rows + n : 0)) * n * sizeof(Real);
   return {lanes * (lane + dense.device) + problem.count * task + reports, lanes * dense.host + 2 * reports};
 }
 
