@@ -14,7 +14,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(tributary_settings INTERFACE -Wno-restrict)
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL "IntelLLVM")
   # Its default would remove the tests for NaN on which the checks rest.
-  target_compile_options(tributary_settings INTERFACE -fp-model=precise)
+  target_compile_options(tributary_settings INTERFACE -fp-model=precise -Wno-pass-failed)
 endif()
 if(TRIBUTARY_WERROR)
   target_compile_options(tributary_settings INTERFACE -Werror)
@@ -27,9 +27,12 @@ if(TRIBUTARY_HAS_VENDOR)
   target_compile_definitions(tributary_settings INTERFACE TRIBUTARY_VENDOR_LIBRARIES="${vendor_libraries}")
 endif()
 
+# hipcc would otherwise compile these for the GPU too, and some versions crash on the standard library there.
+set(TRIBUTARY_HOST_OPTIONS $<$<STREQUAL:${TRIBUTARY_BACKEND},hip>:-xc++>)
+
 add_library(tributary_host OBJECT)
 target_link_libraries(tributary_host PRIVATE tributary_settings)
-target_compile_options(tributary_host PRIVATE -fopenmp-simd)
+target_compile_options(tributary_host PRIVATE ${TRIBUTARY_HOST_OPTIONS} -fopenmp-simd)
 
 add_library(tributary STATIC $<TARGET_OBJECTS:tributary_host>)
 add_library(Tributary::tributary ALIAS tributary)

@@ -9,6 +9,7 @@ add_custom_target(tributary_build_facts
 add_library(tributary_application STATIC application.cpp console.cpp outputs.cpp provenance.cpp runner.cpp)
 add_dependencies(tributary_application tributary_build_facts)
 target_include_directories(tributary_application PRIVATE "${CMAKE_CURRENT_BINARY_DIR}" INTERFACE .)
+target_compile_options(tributary_application PRIVATE ${TRIBUTARY_HOST_OPTIONS})
 target_link_libraries(tributary_application PUBLIC tributary_settings PRIVATE tributary_linked)
 
 add_executable(tributary_program main.cpp)

@@ -5,7 +5,7 @@ target_link_libraries(tributary_test_settings INTERFACE tributary_settings Catch
 add_library(tributary_host_tests OBJECT main.cpp)
 target_link_libraries(tributary_host_tests PRIVATE tributary_test_settings)
 # These files spend their time in the compiler, not in running.
-target_compile_options(tributary_host_tests PRIVATE -O0)
+target_compile_options(tributary_host_tests PRIVATE ${TRIBUTARY_HOST_OPTIONS} -O0)
 add_executable(unit_tests $<TARGET_OBJECTS:tributary_host_tests>)
 target_link_libraries(unit_tests PRIVATE tributary_test_settings tributary)
 

@@ -1,7 +1,8 @@
 tributary_sources(
   HOST
   columns.cpp
-  data_file.cpp format.cpp
+  data_file.cpp
+  format.cpp
   formats.cpp
   input_file.cpp
   labels.cpp

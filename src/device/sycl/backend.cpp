@@ -71,7 +71,8 @@ double free_bytes() {
 
 Properties backend::query_properties() {
   const auto device = this_device();
-  Properties facts{device.get_info<sycl::info::device::name>()};
+  Properties facts;
+  facts.name = device.get_info<sycl::info::device::name>();
   facts.uuid = device.has(sycl::aspect::ext_intel_device_info_uuid)
                    ? spell_uuid(device.get_info<sycl::ext::intel::info::device::uuid>().data())
                    : "device-" + std::to_string(Kokkos::device_id());

@@ -96,7 +96,7 @@ Index Inputs<Real>::id_at(Index position) const {
 }
 
 template <class Real>
-std::pair<double, double> Inputs<Real>::project(const Real* row) const {
+auto Inputs<Real>::project(const Real* row) const -> Projection {
   auto [value, size] = projected_bias_;
   for (Index e = 0; e < width; ++e) {
     value += row[e] * folded_[e];
@@ -112,7 +112,7 @@ void Inputs<Real>::prepare_check() {
   folded_size_.resize(width);
   for (Index h = 0; h < hidden; ++h) {
     const double weight = probe_.emplace_back(draws.sign(2 * h) * (1 + draws.unit(2 * h + 1)));
-    projected_bias_ = {projected_bias_.first + weight * bias[h], std::hypot(projected_bias_.second, weight * bias[h])};
+    projected_bias_ = {projected_bias_.value + weight * bias[h], std::hypot(projected_bias_.size, weight * bias[h])};
     for (Index e = 0; e < width; ++e) {
       folded_[e] += weight * weights[h * width + e];
       folded_size_[e] = std::hypot(folded_size_[e], weight * weights[h * width + e]);

@@ -36,10 +36,14 @@ class Inputs {
   std::vector<Real> weights, bias;
 
  private:
+  /// A row's share of the projected output, and a bound on its size.
+  struct Projection {
+    double value = 0, size = 0;
+  };
+
   void open_files(const Context& context);
   void prepare_check();
-  /// A row's share of the projected output, and a bound on its size.
-  std::pair<double, double> project(const Real* row) const;
+  Projection project(const Real* row) const;
 
   const comm::World& world_;
   study::Parameters& options_;
@@ -48,8 +52,8 @@ class Inputs {
   Random id_draws_;
   bool is_zipf_;
   std::vector<double> probe_, folded_, folded_size_;
-  std::pair<double, double> projected_bias_;
-  std::vector<std::pair<double, double>> projected_file_;
+  Projection projected_bias_;
+  std::vector<Projection> projected_file_;
 };
 
 }  // namespace tributary::embed

@@ -22,7 +22,7 @@ struct SlicedPass {
   using Load = Pack<Real, Width>;
   static constexpr int loads = Slice / Width;
   /// Short slices take several rows at once, to keep enough loads in flight.
-  static constexpr int rows_at_once = Slice < 16 ? 16 / Slice : 1;
+  static constexpr int rows_at_once = std::max<int>(1, 128 / (Slice * sizeof(Real)));
   /// What 64K registers hold, with some to each lane for addresses and the exponential.
   static constexpr int resident_teams =
       std::min<int>(most_resident_teams,
@@ -104,11 +104,11 @@ struct SlicedPass {
       if (++turn % (LossSum<Real>::capacity / rows_at_once) == 0) loss.total();
     }
 
-    constexpr int batch = Slice < tile_rows ? Slice : tile_rows;
 #pragma unroll
-    for (int first = 0; first < Slice; first += batch) {
+    for (int first = 0; first < Slice; first += tile_rows) {
+      const int batch = Slice - first < tile_rows ? Slice - first : tile_rows;
       team.team_barrier();
-      for (int i = 0; i < batch; ++i)
+      for (int i = 0; i < tile_rows && first + i < Slice; ++i)
         tile[i * team_lanes + thread] = gradient[(first + i) / Width].at[(first + i) % Width];
       add_tile(team, thread, tile, batch, [&](int item, int owner) {
         const int col = ((first + item) / Width * lanes + owner) * Width + (first + item) % Width;
@@ -194,6 +194,18 @@ Index run_wide(const Stream& stream, const Pass<Real>& pass) {
   return league;
 }
 
+/// Takes the first kernel whose slices are long enough.
+template <class Real, int Width, int Slice = 4>
+Index run_shortest(const Stream& stream, const Pass<Real>& pass, int lanes, Index slice) {
+  if (slice <= Slice) return SlicedPass<Real, Width, Slice>{pass, lanes, device::properties().lanes}.queue(stream);
+  if constexpr (Slice < longest_slice) {
+    constexpr int step = Width > 1 && Slice >= 16 ? 8 : Width == 2 && Slice >= 8 ? 2 : 4;
+    return run_shortest<Real, Width, Slice + step>(stream, pass, lanes, slice);
+  } else {
+    return run_wide(stream, pass);
+  }
+}
+
 template <class Real, int Width>
 Index run_sliced(const Stream& stream, const Pass<Real>& pass) {
   // Every lane of a row repeats its exponential, so a row gets few lanes. But with longer slices than these, too
@@ -202,14 +214,7 @@ Index run_sliced(const Stream& stream, const Pass<Real>& pass) {
   const auto slice_for = [&](int lanes) { return (pass.cols / Width + lanes - 1) / lanes * Width; };
   int lanes = 1;
   while (lanes < team_lanes && slice_for(lanes) > wanted_slice) lanes *= 2;
-  const Index slice = slice_for(lanes);
-  const int in_step = device::properties().lanes;
-  if (slice <= 4) return SlicedPass<Real, Width, 4>{pass, lanes, in_step}.queue(stream);
-  if (slice <= 8) return SlicedPass<Real, Width, 8>{pass, lanes, in_step}.queue(stream);
-  if (slice <= 16) return SlicedPass<Real, Width, 16>{pass, lanes, in_step}.queue(stream);
-  if (slice <= 24) return SlicedPass<Real, Width, 24>{pass, lanes, in_step}.queue(stream);
-  if (slice <= longest_slice) return SlicedPass<Real, Width, longest_slice>{pass, lanes, in_step}.queue(stream);
-  return run_wide(stream, pass);
+  return run_shortest<Real, Width>(stream, pass, lanes, slice_for(lanes));
 }
 
 }  // namespace
