@@ -6,6 +6,7 @@ A GPU build meets PyTorch, CuPy and JAX. A CPU build meets NumPy and Dask, with 
 
 import argparse
 import json
+import math
 import os
 import shlex
 import statistics
@@ -64,12 +65,14 @@ def confirm(agreement: Any, tributary: Tributary, frameworks: dict[str, Any]) ->
 def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> None:
     print(f"\n{trial.name}{', per batch' if trial.batches else ''}: tributary {trial.command}")
     run = tributary.run(trial.command, trial.ranks)
+    ours = math.inf  # the best of the trial's numbers of streams
     for case in run["cases"]:
-        ours = case["results"]["seconds_per_batch"] if trial.batches else case["seconds"]["median"]
+        seconds = case["results"]["seconds_per_batch"] if trial.batches else case["seconds"]["median"]
+        ours = min(ours, seconds)
         share = f"  {case['efficiency']:.1%} of {case['limit']}" if case["efficiency"] else ""
         if "over_ideal" in case["results"]:
             share += f", {case['results']['over_ideal']:+.1%} from its ideal time"
-        print(f"  {'Tributary' + case['id'].removeprefix(case['name']):28}{show(ours)}{share}")
+        print(f"  {'Tributary' + case['id'].removeprefix(case['name']):28}{show(seconds)}{share}")
     for finding in run["findings"]:
         print(f"  => {finding}")
     peers = [peer for peer in trial.peers if peer.framework in frameworks]

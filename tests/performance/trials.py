@@ -43,23 +43,23 @@ def embed_inputs(vocab: int, batches: int) -> tuple[Any, ...]:
     return RANDOM.integers(vocab, size=(batches, 256 * 20)), *arrays
 
 
-def logreg_trial(name: str, rows: int, cols: int, precision: str = "f64") -> Trial:
-    command = f"logreg --rows {rows} --cols {cols} --precision {precision}"
+def logreg_trial(name: str, rows: int, cols: int, precision: str = "f64", streams: str = "1") -> Trial:
+    command = f"logreg --rows {rows} --cols {cols} --precision {precision} --streams {streams}"
     return Trial(name, command, logreg.PEERS, partial(logreg_inputs, rows, cols, precision))
 
 
 def on_gpu() -> Iterator[Trial]:
-    yield logreg_trial("logreg 1e7 x 100", 10**7, 100)
+    yield logreg_trial("logreg 1e7 x 100", 10**7, 100, streams="1,4")
     yield logreg_trial("logreg 1e6 x 100", 10**6, 100)
     for precision, size in ("f64", 8), ("f32", 4):
-        for cols in 8, 33, 128, 500, 1024:
+        for cols in 8, 33, 128, 513, 1024:
             yield logreg_trial(f"columns {cols} {precision}", 2 * 10**9 // (size * cols), cols, precision)
     matrix = "svd --rows 100000 --cols 1000"
     yield Trial("svd values", matrix, svd.PEERS, partial(svd_inputs, 100_000, 1000))
     exact = [peer for peer in svd.PEERS if peer.group == "exact"]
     yield Trial("svd condition 1e12", f"{matrix} --condition 1e12", exact, partial(svd_inputs, 100_000, 1000, 1e12))
     yield Trial("svd 4 matrices", f"{matrix} --count 4 --streams 1,4")
-    table, inputs = "embed --vocab 1e6 --streams 4", partial(embed_inputs, 10**6, 500)
+    table, inputs = "embed --vocab 1e6 --streams 4,8", partial(embed_inputs, 10**6, 500)
     yield Trial("embed replicated", f"{table} --batches 10000", embed.DEVICE_TABLE_PEERS, inputs, 500)
     yield Trial("embed mapped", f"{table} --batches 2000 --placement mapped", embed.HOST_TABLE_PEERS, inputs, 500)
     stages = "pipeline --batch-size 3000 --components 50000"

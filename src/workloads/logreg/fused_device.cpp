@@ -10,11 +10,8 @@ namespace {
 
 constexpr int team_lanes = 128;
 constexpr int most_resident_teams = 8;  // on one multiprocessor
-// Multiprocessors get unequal shares of the bandwidth. Further waves of teams even that out, if each team still has
-// enough turns to dwarf its closing sums.
-constexpr int most_waves = 4, least_turns = 256;
-constexpr int longest_slice = 32;  // two such arrays of doubles take half of a thread's 255 registers
-constexpr int tile_rows = 8;       // of the team's scratch tile; a larger one would come out of the first-level cache
+constexpr int longest_slice = 32;       // two such arrays of doubles take half of a thread's 255 registers
+constexpr int tile_rows = 8;  // of the team's scratch tile; a larger one would come out of the first-level cache
 
 /// `Slice` elements per lane, loaded `Width` at a time.
 template <class Real, int Width, int Slice>
@@ -144,9 +141,7 @@ struct SlicedPass {
 
   Index queue(const Stream& stream) const {
     const Index team_rows = team_lanes / lanes * rows_at_once, turns = (pass.rows + team_rows - 1) / team_rows;
-    const Index wave = Index{resident_teams} * device::properties().multiprocessors;
-    const Index league =
-        std::min({turns, pass.slots, wave * std::clamp<Index>(turns / wave / least_turns, 1, most_waves)});
+    const Index league = std::min({turns, pass.slots, Index{resident_teams} * device::properties().multiprocessors});
     Kokkos::TeamPolicy<ExecutionSpace, Kokkos::LaunchBounds<team_lanes, resident_teams>> policy(
         stream.instance().space, league, team_lanes / vector_length, vector_length);
     launch(stream, fused_label, policy.set_scratch_size(0, Kokkos::PerTeam(scratch_bytes() + 16)), *this);
@@ -199,7 +194,8 @@ template <class Real, int Width, int Slice = 4>
 Index run_shortest(const Stream& stream, const Pass<Real>& pass, int lanes, Index slice) {
   if (slice <= Slice) return SlicedPass<Real, Width, Slice>{pass, lanes, device::properties().lanes}.queue(stream);
   if constexpr (Slice < longest_slice) {
-    constexpr int step = Width > 1 && Slice >= 16 ? 8 : Width == 2 && Slice >= 8 ? 2 : 4;
+    // Twenty doubles would let one more team be resident than twenty-four do, but leave it too few registers.
+    constexpr int step = Slice == 16 && sizeof(Real) == sizeof(double) ? 8 : 4;
     return run_shortest<Real, Width, Slice + step>(stream, pass, lanes, slice);
   } else {
     return run_wide(stream, pass);
@@ -214,13 +210,17 @@ Index run_sliced(const Stream& stream, const Pass<Real>& pass) {
   const auto slice_for = [&](int lanes) { return (pass.cols / Width + lanes - 1) / lanes * Width; };
   int lanes = 1;
   while (lanes < team_lanes && slice_for(lanes) > wanted_slice) lanes *= 2;
+  // Loads of single elements leave no time for the barrier that a row needs once its lanes no longer run in step.
+  if (const int in_step = device::properties().lanes;
+      Width == 1 && lanes > in_step && slice_for(in_step) <= longest_slice)
+    lanes = in_step;
   return run_shortest<Real, Width>(stream, pass, lanes, slice_for(lanes));
 }
 
 }  // namespace
 
 Index most_slots() {
-  return Index{most_resident_teams} * most_waves * device::properties().multiprocessors;
+  return Index{most_resident_teams} * device::properties().multiprocessors;
 }
 
 template <class Real>

@@ -116,7 +116,8 @@ struct Solver<Real>::State {
     for (Index j = 0; j < problem.cols; ++j) {
       const double value = progress.report[j];
       broke_down |= !std::isfinite(value);
-      factors.values[j] = factors.method == Method::gram ? std::sqrt(std::max(value, 0.0)) : std::abs(value);
+      // Some LAPACKs return -0, which would make the condition number negative.
+      factors.values[j] = std::abs(factors.method == Method::gram ? std::sqrt(std::max(value, 0.0)) : value);
     }
     if (!broke_down) std::sort(factors.values.rbegin(), factors.values.rend());
     factors.estimate = world.max(broke_down ? INFINITY : estimate_error(progress));
