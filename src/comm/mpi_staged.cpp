@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* to_host = "tributary::comm::to_host";
 constexpr const char* to_device = "tributary::comm::to_device";
-constexpr const char* before_mpi = "tributary::comm: MPI uses the staging buffer next";
+constexpr const char* mpi_uses_staging = "tributary::comm: MPI uses the staging buffer next";
 
 // One chunk arrives, one is reduced and one leaves; the fourth absorbs their uneven pace.
 constexpr Index slots = 4;
@@ -54,7 +54,7 @@ class StagedMpi final : public Communicator {
     stream.wait_for(staging_free_);
     if (bytes <= chunk) {
       if (from != nullptr) stream.copy(to_host, staging_.data(), from, bytes);
-      stream.wait(before_mpi);
+      stream.wait(mpi_uses_staging);
       call(staging_.data(), bytes);
       if (to != nullptr) stream.copy(to_device, to, staging_.data(), bytes);
       staging_free_.record(stream);
@@ -71,7 +71,7 @@ class StagedMpi final : public Communicator {
         if (from != nullptr) down_.copy(to_host, slot_of(fetched), from + fetched * chunk, length_of(fetched));
         arrived_[fetched % slots].record(down_);
       }
-      arrived_[i % slots].wait(before_mpi);
+      arrived_[i % slots].wait(mpi_uses_staging);
       call(slot_of(i), length_of(i));
       if (to != nullptr) stream.copy(to_device, to + i * chunk, slot_of(i), length_of(i));
       left_[i % slots].record(stream);
@@ -100,7 +100,7 @@ class StagedMpi final : public Communicator {
       char* const arrivals = next;
       stage(receives, incoming_, [](char*, char*, Index) {});
       if (outgoing_.empty() && incoming_.empty()) break;
-      stream.wait(before_mpi);
+      stream.wait(mpi_uses_staging);
       mpi::exchange(world(), outgoing_, incoming_);
       next = arrivals;
       stage(receives, incoming_,

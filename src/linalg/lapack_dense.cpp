@@ -31,7 +31,7 @@ LapackDense<Real>::LapackDense(Stream stream, const Capacity& capacity) : stream
   const Index n = capacity.cols;
   if (n == 0) return;
   // Room for LAPACK's blocked forms, whose panels are at most 64 wide, and for gesdd's documented need.
-  work_ = {"tributary::linalg::work", 256 * n + 65 * 64 + (capacity.vectors ? 4 * n * n : 0), Memory::host};
+  work_ = {"tributary::linalg::work", 256 * n + Index{65} * 64 + (capacity.vectors ? 4 * n * n : 0), Memory::host};
   integers_ = {"tributary::linalg::integers", 8 * n, Memory::host};
   if (device::build().runs_on_host) return;
   const Index rows = capacity.vectors ? std::max(3 * n, 2 * capacity.qr_rows) : std::max(n, capacity.qr_rows);

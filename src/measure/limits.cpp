@@ -15,21 +15,14 @@ class Prober {
   Prober(const comm::World& world, const comm::Placement& placement)
       : world_(world), room_(world.min(placement.free_share()) / 4), is_shared_(placement.is_shared()) {}
 
+  /// Reads data far beyond the cache; and more, if that is over too soon to dwarf the launch.
   double read_gb_s() const {
-    // Far beyond the cache, and on a GPU long enough to dwarf the launch.
-    const auto cache = static_cast<double>(device::properties().cache_bytes);
-    const double wanted =
-        device::build().runs_on_host ? std::max(16 * cache / world_.local_size(), 64e6) : std::max(128 * cache, 2e9);
-    const auto count = static_cast<Index>(world_.min(std::min(wanted / (is_shared_ ? 8 : 1), room_))) / 8;
-    const Buffer<double> data("tributary::limits::read", count), sink("tributary::limits::sink", 1);
-    fill_randomly(stream_, data.data(), count);
-    double best = INFINITY;
-    for (int shape = 0; shape < read_shapes; ++shape) {
-      Index read = 0;
-      const double seconds = least_time([&] { read = read_through(stream_, data.data(), count, shape, sink.data()); });
-      best = std::min(best, seconds / static_cast<double>(read));
-    }
-    return 8e-9 / best;
+    constexpr double long_enough = 2e-3;
+    const int sharers = device::build().runs_on_host ? world_.local_size() : 1;
+    const double bytes = std::max(16.0 * device::properties().cache_bytes / sharers, 64e6);
+    if (is_shared_) return read_gb_s(bytes / 8);
+    const double first = read_gb_s(bytes), enough = 1e9 * first * long_enough;
+    return world_.any(enough > bytes) ? read_gb_s(std::max(enough, bytes)) : first;
   }
 
   /// Doubles the matrices until one product is long enough to show the rate.
@@ -67,6 +60,19 @@ class Prober {
   }
 
  private:
+  double read_gb_s(double bytes) const {
+    const auto count = static_cast<Index>(world_.min(std::min(bytes, room_))) / 8;
+    const Buffer<double> data("tributary::limits::read", count), sink("tributary::limits::sink", 1);
+    fill_randomly(stream_, data.data(), count);
+    double best = INFINITY;
+    for (int shape = 0; shape < read_shapes; ++shape) {
+      Index read = 0;
+      const double seconds = least_time([&] { read = read_through(stream_, data.data(), count, shape, sink.data()); });
+      best = std::min(best, seconds / static_cast<double>(read));
+    }
+    return 8e-9 / best;
+  }
+
   double least_time(const std::function<void()>& enqueue) const {
     const auto finish = [&] { stream_.wait("tributary::limits: the probe is complete"); };
     // Ranks drift apart, and the last to finish has the memory to itself; the slowest time allows for that.

@@ -38,7 +38,7 @@ std::vector<std::string> ids_of(const study::Plan& plan) {
   return ids;
 }
 
-using Ids = std::vector<std::string>;
+using CaseIds = std::vector<std::string>;
 const char* const svd_case = "[[case]]\nname = 'a'\nworkload = 'svd'\n";
 
 }  // namespace
@@ -53,8 +53,8 @@ TEST_CASE("counts are read as people type them") {
 }
 
 TEST_CASE("lists multiply, and ids do not depend on the order of the flags") {
-  const Ids expected{"logreg/streams=1/comm=nccl", "logreg/streams=1/comm=mpi", "logreg/streams=4/comm=nccl",
-                     "logreg/streams=4/comm=mpi"};
+  const CaseIds expected{"logreg/streams=1/comm=nccl", "logreg/streams=1/comm=mpi", "logreg/streams=4/comm=nccl",
+                         "logreg/streams=4/comm=mpi"};
   CHECK(ids_of(plan_of("logreg --streams 1,4 --comm nccl,mpi")) == expected);
   CHECK(ids_of(plan_of("logreg --comm=nccl,mpi --streams 1e0,4")) == expected);
   CHECK(plan_of("allreduce -d all -o all --comm mpi").cases.size() == 50);
@@ -62,8 +62,8 @@ TEST_CASE("lists multiply, and ids do not depend on the order of the flags") {
 
 TEST_CASE("allreduce sizes follow nccl-tests") {
   CHECK(ids_of(plan_of("allreduce -b 8 -e 40 -f 2 -g 1 --comm mpi")) ==
-        Ids{"allreduce/bytes=8", "allreduce/bytes=16", "allreduce/bytes=32"});
-  CHECK(ids_of(plan_of("allreduce -b 1 -e 9 -i 1 --comm mpi")) == Ids{"allreduce/bytes=4", "allreduce/bytes=8"});
+        CaseIds{"allreduce/bytes=8", "allreduce/bytes=16", "allreduce/bytes=32"});
+  CHECK(ids_of(plan_of("allreduce -b 1 -e 9 -i 1 --comm mpi")) == CaseIds{"allreduce/bytes=4", "allreduce/bytes=8"});
   const auto plan = plan_of("allreduce --count 5 -d half -w 3 -T 9 -c 0 -J out.json --in-place");
   REQUIRE(plan.cases.size() == 3);
   const auto& options = plan.cases[0].parameters;
@@ -115,7 +115,7 @@ TEST_CASE("the nearest setting wins: --set, the case, the workload's defaults, t
                            "[defaults.svd]\nseed = 3\nrepeat = 3\nwarmup = 3\nrows = 1e3\n" + svd_case +
                            "repeat = 4\nwarmup = 4\ncount = [1, 2]\n[[case]]\nworkload = 'logreg'\nmin-ranks = 3\n";
   const auto plan = plan_of_deck(deck, "--set warmup=5 --set logreg.cols=7");
-  REQUIRE(ids_of(plan) == Ids{"a/count=1", "a/count=2", "logreg"});
+  REQUIRE(ids_of(plan) == CaseIds{"a/count=1", "a/count=2", "logreg"});
   const auto& options = plan.cases[0].parameters;
   CHECK(options.count("streams") == 2);
   CHECK(options.count("seed") == 3);
@@ -125,7 +125,7 @@ TEST_CASE("the nearest setting wins: --set, the case, the workload's defaults, t
   CHECK(plan.cases[2].parameters.count("cols") == 7);
   CHECK(plan.cases[2].min_ranks == 3);
   CHECK(plan.run.text("csv") == (std::filesystem::temp_directory_path() / "out.csv").string());
-  CHECK(ids_of(plan_of_deck(deck, "--only a --set svd.count=9")) == Ids{"a"});
+  CHECK(ids_of(plan_of_deck(deck, "--only a --set svd.count=9")) == CaseIds{"a"});
   CHECK(plan_of_deck(deck, "--csv other.csv").run.text("csv") == "other.csv");
 }
 

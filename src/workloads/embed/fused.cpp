@@ -32,7 +32,7 @@ struct Product {
     const int tile = team.league_rank() % column_tiles;
     const Index first_row = Index{team.league_rank() / column_tiles} * tile_rows;
     auto* const left = static_cast<Four*>(team.team_shmem().get_shmem_aligned(int{scratch_bytes}, sizeof(Four)));
-    auto* const right = left + step * row_packs;
+    auto* const right = left + Index{step} * row_packs;
 
     // What this thread fetches for the team.
     const int own_row = thread / (step / 4), own_element = thread % (step / 4) * 4;
@@ -52,7 +52,7 @@ struct Product {
         next_rows[i] = exists ? *reinterpret_cast<const Four*>(sources[i] + k) : Four{};
       }
       for (int i = 0; i < weight_loads; ++i) {
-        if (has_weights) next_weights[i] = weights[(k + i * weight_step) * tile_packs];
+        if (has_weights) next_weights[i] = weights[Index{k + i * weight_step} * tile_packs];
       }
     };
 
@@ -89,14 +89,14 @@ struct Product {
       if (4 * pack >= hidden) continue;
       const Four offset = bias[pack];
       for (int r = 0; r < patch; ++r) {
-        const Index row = first_row + (r / 4 * row_threads + y) * 4 + r % 4;
+        const Index row = first_row + ((r / 4 * row_threads + y) * 4 + r % 4);
         for (int e = 0; e < 4; ++e) sums[r][half].at[e] += offset.at[e];
         if (row < count) reinterpret_cast<Four*>(out + row * hidden)[pack] = sums[r][half];
       }
     }
   }
 
-  static constexpr int scratch_bytes = step * (row_packs + tile_packs) * sizeof(Four);
+  static constexpr int scratch_bytes = sizeof(Four) * step * (row_packs + tile_packs);
 };
 
 Index in_units(Index count, Index unit) {

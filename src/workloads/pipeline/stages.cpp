@@ -92,7 +92,7 @@ study::Check Consumer<Real>::check(const Stream& stream, const Reference<Real>& 
                                    bool with_ballast) const {
   const Index rows = model_.batch_size, global = batches_[batch];
   const auto linear = download(stream, linear_.data() + batch * rows, rows);
-  const auto check = worse(reference.check_linear(global, linear), reference.check_score(global, linear, score(batch)));
+  auto check = worse(reference.check_linear(global, linear), reference.check_score(global, linear, score(batch)));
   if (!with_ballast || model_.load == 0) return check;
   return worse(check, reference.check_ballast(global, download(stream, digests_.data() + batch * rows, rows)));
 }
