@@ -61,6 +61,11 @@ class Portable final : public LapackDense<Real> {
   }
 
   void multiply_vector(const char* label, Op op, In a, const Real* x, Real beta, Real* y) override {
+#ifdef KOKKOS_ENABLE_SYCL
+    // There gemv gives each dot product the largest team that the device allows, however short it is.
+    const Index length = op == Op::none ? a.cols : a.rows;
+    multiply(label, op, 1, a, packed(x, length, 1), beta, packed(y, a.rows + a.cols - length, 1));
+#else
     const auto gemv = [](const auto&... arguments) { KokkosBlas::gemv(arguments...); };
     const ConstVector<Real> in(x, op == Op::none ? a.cols : a.rows);
     const Vector<Real> out(y, op == Op::none ? a.rows : a.cols);
@@ -68,6 +73,7 @@ class Portable final : public LapackDense<Real> {
     stream().submit([=, space = stream().instance().space] {
       compat::call_on(gemv, space, op == Op::none ? "T" : "N", Real(1), transposed(a), in, beta, out);
     });
+#endif
   }
 
   /// Kokkos Kernels has no syrk. Panels skip most of the lower triangle on the host; a GPU needs the whole product
