@@ -71,6 +71,10 @@ def breaches(seen):
     found |= {f"fence {label}" for label in seen["fence"] if not re.match(r"tributary::\w+: ", label)}
     if on_gpu():  # the host's own lookups have no other instance to run on
         found |= {f"launch {label}" for label in seen["default launch"] - {"tributary::embed::host_lookup"}}
+    device = info().results["provenance"]["ranks"][0]["device"]
+    if backend() == "SYCL" and not re.search("Intel.*(GPU|Graphics)", device):
+        # On any other device, Kokkos itself passes kernels through a ring of buffers, which it waits for and regrows.
+        found = {breach for breach in found if not re.search(r"USMObject|sycl_deallocate|\[unlabeled]", breach)}
     return found
 
 

@@ -1,7 +1,7 @@
 import sys
 
 import pytest
-from harness import RANKS, ROOT, assert_all_passed, dense_paths, on_gpu, run_deck, transports
+from harness import RANKS, ROOT, assert_all_passed, dense_paths, info, on_gpu, run_deck, transports
 
 sys.path.append(str(ROOT / "tests" / "performance"))
 from peers.pipeline import BIAS, inputs  # noqa: E402
@@ -39,7 +39,8 @@ def test_every_schedule_matches_numpy(tmp_path, ranks):
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_buffers_are_not_reused_too_soon(tmp_path, ranks):
     """Each stage in turn is far slower than the other, which would overtake it if nothing held it."""
-    size = {"batch_size": 512, "components": 4096} if on_gpu() else {"batch_size": 64, "components": 256}
+    is_fast = on_gpu() and info().results["limits"]["gemm_f32_gflop_s"] > 1000  # SYCL's device may be a CPU
+    size = {"batch_size": 512, "components": 4096} if is_fast else {"batch_size": 64, "components": 256}
     cases = {
         "slow consumer": {**size, **LINKS, "batches": 8, "dim": 4, "load": 30},
         "slow producer": {**size, **LINKS, "batches": 8, "dim": 4096, "load": 0},

@@ -35,7 +35,9 @@ void note(const std::string& kind, const std::string& label) {
 
 void note_launch(const char* label, std::uint32_t instance) {
   const std::lock_guard lock(mutex);
-  note(instance == default_instance ? "default launch" : "launch", label);
+  // The higher bits name the device in a launch, but not in the fence from which the default was learnt.
+  constexpr std::uint32_t instances = 1 << 17;
+  note(instance % instances == default_instance % instances ? "default launch" : "launch", label);
 }
 
 }  // namespace
