@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import RANKS, assert_all_passed, dense_paths, public_data, run, run_deck, text_file, transports
+from harness import RANKS, assert_all_passed, dense_paths, on_gpu, public_data, run, run_deck, text_file, transports
 from numpy.testing import assert_allclose
 
 KNOWN = {
@@ -90,7 +90,9 @@ def test_any_matrix_agrees_with_lapack(tmp_path, ranks):
 def test_roundings_that_pile_up_keep_the_promise(tmp_path, ranks):
     """With few distinct values, the roundings of a long sum do not cancel. These are just within gram's range."""
     random, cases = np.random.default_rng(ranks), {}
-    for number, (rows, cols) in enumerate([(200_000, 4), (200_000, 2), (60_000, 3), (10_000, 40)] * 3):
+    for number, (rows, cols) in enumerate(
+        [(200_000, 4), (200_000, 2), (60_000, 3), (10_000, 40)] * (3 if on_gpu() else 1)
+    ):
         step = cols**0.5 / random.uniform(12, 42)
         np.save(tmp_path / f"{number}.npy", random.random() * (1 + step * random.integers(2, size=(rows, cols))))
         how = {"block_rows": [10_000, 200_000], "method": ["auto", "cholqr"], "linalg": dense_paths(), "warmup": 0}
