@@ -13,6 +13,9 @@ constexpr int most_resident_teams = 8;  // on one multiprocessor
 constexpr int longest_slice = 32;       // two such arrays of doubles take half of a thread's 255 registers
 constexpr int tile_rows = 8;  // of the team's scratch tile; a larger one would come out of the first-level cache
 
+// Offsets within a row or a team are small, and 64-bit arithmetic on them would cost registers.
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
+
 /// `Slice` elements per lane, loaded `Width` at a time.
 template <class Real, int Width, int Slice>
 struct SlicedPass {
@@ -148,6 +151,8 @@ struct SlicedPass {
     return league;
   }
 };
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
 
 /// For rows too long for a team's registers, which are therefore read twice. A team takes several rows at a time, so
 /// that its running gradient costs little traffic beside them.
