@@ -7,7 +7,9 @@ BOTH = {"precision": ["f32", "f64"]}
 
 
 def test_every_shape(tmp_path):
-    widths = [1, 2, 3, 4, 7, 8, 12, 16, 17, 33, 48, 100, 129, 256, 500, 1023, 1024, 2050, 3000, 4096, 4100, 9001]
+    # A GPU has a kernel for each of these widths, and another for rows that are no multiple of 16 bytes.
+    full = [4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096]
+    widths = [1, 2, 3, 12, 50, 100, 500, 4100, 9001, *full, *(cols + 1 for cols in full)]
     cases = {
         f"{cols}": {"cols": cols, "rows": 200_000 // cols + 3, "intercept": [False, True], **BOTH} for cols in widths
     }

@@ -10,144 +10,162 @@ namespace {
 
 constexpr int team_lanes = 128;
 constexpr int most_resident_teams = 8;  // on one multiprocessor
-constexpr int longest_slice = 32;       // two such arrays of doubles take half of a thread's 255 registers
+constexpr int longest_slice = 32;       // three such arrays of doubles take most of a thread's 255 registers
 constexpr int tile_rows = 8;  // of the team's scratch tile; a larger one would come out of the first-level cache
 
 // Offsets within a row or a team are small, and 64-bit arithmetic on them would cost registers.
 // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
 
-/// `Slice` elements per lane, loaded `Width` at a time.
-template <class Real, int Width, int Slice>
+template <int Count, class Real>
+KOKKOS_INLINE_FUNCTION Real pairwise_sum(const Real* terms) {
+  if constexpr (Count > 1) {
+    return pairwise_sum<Count / 2>(terms) + pairwise_sum<Count / 2>(terms + Count / 2);
+  } else {
+    return *terms;
+  }
+}
+
+/// A group of `Lanes` lanes shares a row, with `Slice` elements to each, loaded `Width` at a time. All three are
+/// constants so that a load needs no arithmetic for its address.
+template <class Real, int Width, int Lanes, int Slice>
 struct SlicedPass {
   using Load = Pack<Real, Width>;
-  static constexpr int loads = Slice / Width;
-  /// Short slices take several rows at once, to keep enough loads in flight.
-  static constexpr int rows_at_once = std::max<int>(1, 128 / (Slice * sizeof(Real)));
+  static constexpr int loads = Slice / Width, groups = team_lanes / Lanes;
+  /// A group takes several rows at once, to keep enough loads in flight.
+  static constexpr int rows_at_once = std::clamp<int>((256 / sizeof(Real) + Slice / 2) / Slice, 2, 8);
+  /// Those rows are dealt round the lanes, so that each exponential is computed once.
+  static constexpr int own_rows = (rows_at_once + Lanes - 1) / Lanes;
   /// What 64K registers hold, with some to each lane for addresses and the exponential.
-  static constexpr int resident_teams =
-      std::min<int>(most_resident_teams,
-                    65536 / team_lanes / (((rows_at_once + 1) * Slice + 4 * rows_at_once) * sizeof(Real) / 4 + 32));
+  static constexpr int resident_teams = std::min<int>(
+      most_resident_teams, 65536 / team_lanes / (((rows_at_once + 1) * Slice + own_rows + 14) * sizeof(Real) / 4 + 30));
+  /// Odd, so that lanes which sum different rows read different banks.
+  static constexpr int pitch = team_lanes + 1;
+
+  static constexpr int weight_bytes = Lanes * Slice * sizeof(Real);
+  static constexpr int scratch_bytes = weight_bytes + std::max(tile_rows * team_lanes * sizeof(double),
+                                                               (rows_at_once + own_rows) * pitch * sizeof(Real));
 
   Pass<Real> pass;
-  int lanes;          ///< of one row
   int vector_length;  ///< the lanes that run in step
 
-  /// Sums each of `dots` over a row's lanes. A vector reduction over part of a warp is several times slower than this
-  /// exchange through `scratch`.
-  KOKKOS_INLINE_FUNCTION void sum_over_lanes(const Team& team, int thread, Real (&dots)[rows_at_once],
-                                             Real* scratch) const {
-    const auto in_step = Kokkos::ThreadVectorRange(team, vector_length);
-    const int spacing = lanes < vector_length ? 1 : vector_length;
-    for (int r = 0; r < rows_at_once && spacing > 1; ++r) {
-      const Real own = dots[r];
-      Kokkos::parallel_reduce(
-          in_step, [&](int, Real& sum) { sum = own; }, dots[r]);
-    }
-    if (lanes == spacing) return;
-    Kokkos::parallel_for(in_step, [&](int) {
-      for (int r = 0; r < rows_at_once; ++r) scratch[r * team_lanes + thread] = dots[r];
+  /// Runs `write` on every lane, and returns once the whole group can read what it left in scratch memory.
+  template <class Write>
+  KOKKOS_INLINE_FUNCTION void publish(const Team& team, Write write) const {
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, vector_length), [&](int) { write(); });
+    if (Lanes > vector_length) team.team_barrier();
+  }
+
+  /// Turns each lane's part of the rows' dot products into the rows' residuals, which `residual_of(i, dot)` gives for
+  /// the lane's own rows. A vector reduction over part of a warp is several times slower than this exchange.
+  template <class ResidualOf>
+  KOKKOS_INLINE_FUNCTION void exchange(const Team& team, int thread, Real (&rows)[rows_at_once], Real* parts,
+                                       ResidualOf residual_of) const {
+    publish(team, [&] {
+      for (int r = 0; r < rows_at_once; ++r) parts[r * pitch + thread] = rows[r];
     });
-    if (lanes > vector_length) team.team_barrier();
-    const Real* const parts = scratch + (thread & -lanes);
-    for (int r = 0; r < rows_at_once; ++r) dots[r] = 0;
-#pragma unroll 2
-    for (int at = 0; at < lanes; at += 2 * spacing) {
-      for (int r = 0; r < rows_at_once; ++r)
-        dots[r] += parts[r * team_lanes + at] + parts[r * team_lanes + at + spacing];
-    }
+    Real* const residuals = parts + rows_at_once * pitch;
+    const int lane = thread % Lanes, leader = thread - lane;
+    publish(team, [&] {
+      for (int i = 0; i < own_rows && i * Lanes + lane < rows_at_once; ++i) {
+        const Real* const own = parts + (i * Lanes + lane) * pitch + leader;
+        residuals[i * pitch + thread] = residual_of(i, pairwise_sum<Lanes>(own));
+      }
+    });
+    for (int r = 0; r < rows_at_once; ++r) rows[r] = residuals[r / Lanes * pitch + leader + r % Lanes];
   }
 
   KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
     int thread = team.team_rank() * vector_length;
     Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, vector_length), [&](int own) { thread += own; });
-    const int lane = thread % lanes, groups = team_lanes / lanes, packs = static_cast<int>(pass.cols) / Width;
-    auto* const tile = static_cast<double*>(team.team_shmem().get_shmem_aligned(scratch_bytes(), 16));
-    auto* const weights = reinterpret_cast<Load*>(tile + tile_rows * team_lanes);
-    for (int j = thread; j < lanes * Slice; j += team_lanes) {
+    const int lane = thread % Lanes, group = thread / Lanes, packs = static_cast<int>(pass.cols) / Width;
+    auto* const weights = static_cast<Load*>(team.team_shmem().get_shmem_aligned(int{scratch_bytes}, 16));
+    void* const tile = weights + Lanes * loads;
+    for (int j = thread; j < Lanes * Slice; j += team_lanes) {
       weights[j / Width].at[j % Width] = j < pass.cols ? pass.weights[j] : 0;
     }
     team.team_barrier();
 
+    constexpr int team_rows = groups * rows_at_once;
     const Real intercept = pass.intercept != nullptr ? *pass.intercept : 0;
-    const int group = thread / lanes;
-    const Index team_rows = groups * rows_at_once, step = team_rows * team.league_size();
-    Load gradient[loads] = {};
+    Load gradient[loads] = {}, x[rows_at_once][loads] = {};  // beyond the last column, x stays zero
     Real residual_sum = 0;
     LossSum<Real> loss;
     int turn = 0;
-    for (Index first = team.league_rank() * team_rows; first < pass.rows; first += step) {
-      Load x[rows_at_once][loads];
-      Real y[rows_at_once], dots[rows_at_once];
+    for (Index first = Index{team.league_rank()} * team_rows; first < pass.rows;
+         first += Index{team.league_size()} * team_rows) {
+      // Beyond the last row, that one is read again, and gets no residual.
+      const int last = pass.rows - first < team_rows ? static_cast<int>(pass.rows - first) - 1 : team_rows - 1;
+      const Real* const features = pass.features + first * pass.stride;
       for (int r = 0; r < rows_at_once; ++r) {
-        const Index row = first + r * groups + group;
-        const Load* from = reinterpret_cast<const Load*>(pass.features + row * pass.stride) + lane;
-        const int left = row < pass.rows ? packs - lane : 0;
-        for (int k = 0; k < loads; ++k) x[r][k] = k * lanes < left ? from[k * lanes] : Load{};
-        y[r] = row < pass.rows ? pass.labels[row] : -1;
-        dots[r] = 0;
+        const int row = r * groups + group < last ? r * groups + group : last;
+        const Load* from = reinterpret_cast<const Load*>(features + row * pass.stride) + lane;
+        for (int k = 0; k < loads; ++k) {
+          if (k * Lanes < packs - lane) x[r][k] = from[k * Lanes];
+        }
+      }
+      Real y[own_rows], rows[rows_at_once] = {};
+      for (int i = 0; i < own_rows; ++i) {
+        const int row = (i * Lanes + lane) * groups + group;
+        y[i] = row <= last ? pass.labels[first + row] : -1;
       }
       for (int k = 0; k < loads; ++k) {
-        const Load weight = weights[k * lanes + lane];
+        const Load weight = weights[k * Lanes + lane];
         for (int r = 0; r < rows_at_once; ++r) {
-          for (int e = 0; e < Width; ++e) dots[r] += x[r][k].at[e] * weight.at[e];
+          for (int e = 0; e < Width; ++e) rows[r] += x[r][k].at[e] * weight.at[e];
         }
       }
-      // The two halves of the tile take turns, so that one synchronisation a turn is enough.
-      sum_over_lanes(team, thread, dots, reinterpret_cast<Real*>(tile) + turn % 2 * rows_at_once * team_lanes);
-      for (int r = 0; r < rows_at_once; ++r) {
-        const Real residual = y[r] < 0 ? 0 : loss.add(dots[r] + intercept, y[r]);
+      exchange(team, thread, rows, static_cast<Real*>(tile), [&](int i, Real dot) {
+        const Real residual = y[i] < 0 ? 0 : loss.add(dot + intercept, y[i]);
         residual_sum += residual;
+        return residual;
+      });
+      for (int r = 0; r < rows_at_once; ++r) {
         for (int k = 0; k < loads; ++k) {
-          for (int e = 0; e < Width; ++e) gradient[k].at[e] += residual * x[r][k].at[e];
+          for (int e = 0; e < Width; ++e) gradient[k].at[e] += rows[r] * x[r][k].at[e];
         }
       }
-      if (++turn % (LossSum<Real>::capacity / rows_at_once) == 0) loss.total();
+      if (++turn % (LossSum<Real>::capacity / own_rows) == 0) loss.total();
     }
+    add_to_slot(team, thread, static_cast<double*>(tile), gradient, residual_sum, loss.total());
+  }
 
+  /// Sums what the lanes hold over the groups, through `tile`.
+  KOKKOS_INLINE_FUNCTION void add_to_slot(const Team& team, int thread, double* tile, const Load (&gradient)[loads],
+                                          double residual_sum, double loss) const {
+    double* const slot = pass.partials + team.league_rank() * (pass.cols + 2);
+    const auto add = [&](Index place, int item, int from, int step) {
+      double sum = 0;
+#pragma unroll 8
+      for (int at = from; at < team_lanes; at += step) sum += tile[item * team_lanes + at];
+      // No other lane adds here, so the order is fixed; the atomic only saves the wait for a load.
+      Kokkos::atomic_add(slot + place, sum);
+    };
 #pragma unroll
     for (int first = 0; first < Slice; first += tile_rows) {
-      const int batch = Slice - first < tile_rows ? Slice - first : tile_rows;
+      const int items = Slice - first < tile_rows ? Slice - first : tile_rows;
       team.team_barrier();
-      for (int i = 0; i < tile_rows && first + i < Slice; ++i)
+      for (int i = 0; i < items; ++i)
         tile[i * team_lanes + thread] = gradient[(first + i) / Width].at[(first + i) % Width];
-      add_tile(team, thread, tile, batch, [&](int item, int owner) {
-        const int col = ((first + item) / Width * lanes + owner) * Width + (first + item) % Width;
-        return col < pass.cols ? 1 + col : -1;
-      });
+      team.team_barrier();
+      for (int i = thread; i < items * Lanes; i += team_lanes) {
+        const int item = i / Lanes, lane = i % Lanes;
+        const int col = ((first + item) / Width * Lanes + lane) * Width + (first + item) % Width;
+        if (col < pass.cols) add(1 + col, item, lane, Lanes);
+      }
     }
     team.team_barrier();
     tile[thread] = residual_sum;
-    tile[team_lanes + thread] = loss.total();
-    add_tile(team, thread, tile, 2,
-             [&](int item, int owner) { return owner > 0 ? -1 : item * (static_cast<int>(pass.cols) + 1); });
-  }
-
-  /// Adds the first `items` rows of the tile, summed over the groups, to the team's slot at `place_of(item, lane)`.
-  template <class PlaceOf>
-  KOKKOS_INLINE_FUNCTION void add_tile(const Team& team, int thread, const double* tile, int items,
-                                       PlaceOf place_of) const {
+    tile[team_lanes + thread] = loss;
     team.team_barrier();
-    for (int i = thread; i < items * lanes; i += team_lanes) {
-      const int item = i / lanes, owner = i % lanes, place = place_of(item, owner);
-      if (place < 0) continue;
-      double sum = 0;
-#pragma unroll 8
-      for (int at = owner; at < team_lanes; at += lanes) sum += tile[item * team_lanes + at];
-      // No other lane adds here, so the order is fixed; the atomic only saves the wait for a load.
-      Kokkos::atomic_add(pass.partials + team.league_rank() * (pass.cols + 2) + place, sum);
-    }
-  }
-
-  KOKKOS_INLINE_FUNCTION int scratch_bytes() const {
-    return tile_rows * team_lanes * sizeof(double) + lanes * Slice * sizeof(Real);
+    if (thread < 2) add(thread * (pass.cols + 1), thread, 0, 1);
   }
 
   Index queue(const Stream& stream) const {
-    const Index team_rows = team_lanes / lanes * rows_at_once, turns = (pass.rows + team_rows - 1) / team_rows;
+    const Index team_rows = groups * rows_at_once, turns = (pass.rows + team_rows - 1) / team_rows;
     const Index league = std::min({turns, pass.slots, Index{resident_teams} * device::properties().multiprocessors});
     Kokkos::TeamPolicy<ExecutionSpace, Kokkos::LaunchBounds<team_lanes, resident_teams>> policy(
         stream.instance().space, league, team_lanes / vector_length, vector_length);
-    launch(stream, fused_label, policy.set_scratch_size(0, Kokkos::PerTeam(scratch_bytes() + 16)), *this);
+    launch(stream, fused_label, policy.set_scratch_size(0, Kokkos::PerTeam(scratch_bytes + 16)), *this);
     return league;
   }
 };
@@ -194,32 +212,24 @@ Index run_wide(const Stream& stream, const Pass<Real>& pass) {
   return league;
 }
 
-/// Takes the first kernel whose slices are long enough.
-template <class Real, int Width, int Slice = 4>
-Index run_shortest(const Stream& stream, const Pass<Real>& pass, int lanes, Index slice) {
-  if (slice <= Slice) return SlicedPass<Real, Width, Slice>{pass, lanes, device::properties().lanes}.queue(stream);
-  if constexpr (Slice < longest_slice) {
-    // Twenty doubles would let one more team be resident than twenty-four do, but leave it too few registers.
-    constexpr int step = Slice == 16 && sizeof(Real) == sizeof(double) ? 8 : 4;
-    return run_shortest<Real, Width, Slice + step>(stream, pass, lanes, slice);
+constexpr int slice_after(int slice) {
+  return slice < 16 ? slice / 4 * 4 + 4 : slice + 8;
+}
+
+/// Takes the first kernel that holds a row. The group grows first, since a narrow one's loads scatter over many cache
+/// lines. Then slices grow, but only so far that enough teams stay resident.
+template <class Real, int Width, int Lanes = 1, int Slice = 4>
+Index run_sliced(const Stream& stream, const Pass<Real>& pass) {
+  using Kernel = SlicedPass<Real, Width, Lanes, Slice>;
+  if (pass.cols <= Index{Lanes} * Slice) return Kernel{pass, device::properties().lanes}.queue(stream);
+  constexpr bool is_wide_enough = Lanes >= 8 && Lanes * sizeof(typename Kernel::Load) >= 64;
+  if constexpr (Slice < (Lanes == team_lanes ? longest_slice : is_wide_enough ? 16 : 4)) {
+    return run_sliced<Real, Width, Lanes, slice_after(Slice)>(stream, pass);
+  } else if constexpr (Lanes < team_lanes) {
+    return run_sliced<Real, Width, 2 * Lanes, slice_after(Slice / 2)>(stream, pass);
   } else {
     return run_wide(stream, pass);
   }
-}
-
-template <class Real, int Width>
-Index run_sliced(const Stream& stream, const Pass<Real>& pass) {
-  // Every lane of a row repeats its exponential, so a row gets few lanes. But with longer slices than these, too
-  // few teams are resident to keep memory busy.
-  constexpr int wanted_slice = Width > 1 ? 16 : 24;
-  const auto slice_for = [&](int lanes) { return (pass.cols / Width + lanes - 1) / lanes * Width; };
-  int lanes = 1;
-  while (lanes < team_lanes && slice_for(lanes) > wanted_slice) lanes *= 2;
-  // Loads of single elements leave no time for the barrier that a row needs once its lanes no longer run in step.
-  if (const int in_step = device::properties().lanes;
-      Width == 1 && lanes > in_step && slice_for(in_step) <= longest_slice)
-    lanes = in_step;
-  return run_shortest<Real, Width>(stream, pass, lanes, slice_for(lanes));
 }
 
 }  // namespace
