@@ -38,6 +38,7 @@ struct Lead {
 std::optional<Lead> lead_among(const std::map<std::string, const CaseResult*>& row) {
   std::vector<std::pair<const Seconds*, std::string>> timed;
   for (const auto& [transport, result] : row) {
+    if (!result->results.has("busbw_gb_s")) continue;  // one rank communicates nothing
     if (result->seconds && result->status != Status::failed && !result->correctness_only) {
       timed.emplace_back(&*result->seconds, transport);
     }
@@ -106,7 +107,6 @@ std::vector<std::string> TransportComparison::findings() const {
   std::vector<std::string> changes;
   std::string leader, last;
   for (const auto& [bytes, results] : by_size_) {
-    if (!results.begin()->second->results.has("busbw_gb_s")) continue;  // one rank communicates nothing
     const auto lead = lead_among(results);
     if (!lead) continue;
     last = lead->winner.empty() ? formatted("at {} the best two are within the noise", size_name(bytes))

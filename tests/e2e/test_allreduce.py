@@ -40,6 +40,14 @@ def test_a_command_line_of_nccl_tests_gives_one_table():
         assert nccl["status"] == "skipped" and "--nccl-shared-gpu" in nccl["reason"]
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_transports_are_ranked_only_where_they_communicate(ranks):
+    done = run("allreduce -b 4K -e 4K --in-place true --repeat 2", ranks)
+    (header,) = (line for line in done.out.splitlines() if "algbw" in line)
+    assert ("fastest" in header) == (ranks > 1)
+    assert ("one rank communicates nothing" in done.out) == (ranks == 1)
+
+
 def test_nccl_alone_is_an_error_where_it_is_not_built():
     done = run("allreduce -b 8 -e 8 --comm nccl", status=0 if has_nccl() else 2)
     assert done.messages == ["tributary: error: every case was skipped: this build has no NCCL"] * (not has_nccl())

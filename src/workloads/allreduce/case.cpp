@@ -62,7 +62,7 @@ class AllreduceCase final : public Case {
     wrong_on_device_ = {"tributary::allreduce::wrong", 1};
     context_.comm.reserve(bucket_bytes());
     if (world_.size() == 1)
-      context_.notes.emplace_back("one rank communicates nothing, so these are the times of a copy");
+      context_.notes.emplace_back("one rank communicates nothing, so these are the times of a copy at most");
     const bool is_ordering = pattern_.reduction == comm::Reduction::min || pattern_.reduction == comm::Reduction::max;
     if (is_ordering && options_.text("datatype").starts_with("uint") && !options_.is("comm", "nccl") &&
         comm::mpi::misorders_unsigned()) {
