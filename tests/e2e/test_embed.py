@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import RANKS, assert_all_passed, dense_paths, on_gpu, run_deck, text_file, transports
+from harness import RANKS, assert_all_passed, dense_paths, on_gpu, run, run_deck, text_file, transports
 from numpy.testing import assert_allclose
 
 PLACEMENTS = ["replicated", "sharded", "root", "host", "mapped", "rebroadcast"]
@@ -32,6 +32,12 @@ def test_every_placement_gives_the_right_output(tmp_path, ranks):
             assert output.tolist() == [[11], [3], [11]]
         else:
             assert_allclose(output, expected, atol=1e-5, err_msg=name)
+
+
+def test_a_lone_host_thread_beside_a_gpu_is_pointed_out():
+    done = run("embed --vocab 1000 --batches 3 --placement host,replicated --repeat 1", env={"OMP_NUM_THREADS": "1"})
+    noted = ["one host thread" in " ".join(case["notes"]) for case in done.cases.values()]
+    assert noted == [on_gpu(), False]
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

@@ -62,7 +62,14 @@ template <class Real>
 void lookup_on_host(const Stream& stream, const Real* table, Index width, const Index* ids, Index count, Real* rows,
                     Index stride) {
   constexpr const char* label = "tributary::embed::host_lookup";
-  const auto copy_row = [=](Index i) { std::memcpy(rows + i * stride, table + ids[i] * width, width * sizeof(Real)); };
+  const auto copy_row = [=](Index i) {
+    // One core is bound by the latency of its misses, on both sides. It follows a long row by itself.
+    constexpr Index rows_ahead = 2, line = 64 / sizeof(Real), most_lines = 32;
+    const Index later = std::min(i + rows_ahead, count - 1), length = std::min(width, most_lines * line);
+    for (Index j = 0; j < length; j += line) __builtin_prefetch(table + ids[later] * width + j);
+    for (Index j = 0; j < length; j += line) __builtin_prefetch(rows + later * stride + j, 1, 2);
+    std::memcpy(rows + i * stride, table + ids[i] * width, width * sizeof(Real));
+  };
   if constexpr (runs_on_host) {
     for_each(stream, label, count, copy_row);
   } else {

@@ -1,5 +1,6 @@
 #include <optional>
 
+#include <tributary/device/runtime.hpp>
 #include <tributary/workloads/embed/placement.hpp>
 
 namespace tributary::embed {
@@ -125,7 +126,12 @@ class OnHost final : public Placement<Real> {
       staged_.push_back(
           Linear<Real>::make_rows(stream, this->most_own_, this->inputs_.width, this->memory_for("rows")));
     }
-    if (!runs_on_host) host_lane_ = make_copy_stream("host threads");
+    if (runs_on_host) return;
+    host_lane_ = make_copy_stream("host threads");
+    if (device::host_threads() == 1) {
+      this->context_.notes.emplace_back(
+          "one host thread looked up; more need a Kokkos with OpenMP, and cores for the rank (mpirun --bind-to none)");
+    }
   }
 
   void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
