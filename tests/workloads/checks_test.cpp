@@ -17,7 +17,8 @@ TEST_CASE("both of svd's checks fail a wrong small value", "[ranks]") {
   for (Index j = 0; j < cols; ++j) {
     for (Index i = 0; i < own.count; ++i) a.column(j)[i] = Random(j, 9).centred(own.first + i) * std::pow(0.01, j);
   }
-  const auto right = lapack_values(world, a);
+  auto copy = a;
+  const auto right = lapack_values(world, copy);
   CHECK(std::abs(right[5] / (1e-10 * std::sqrt(rows / 3.0)) - 1) < 0.05);
   CHECK(check_by_invariants(world, a, own.first, right, 1e-12).passed());
   for (const auto& [index, factor] : {std::pair(5, 0.0), {5, 3.0}, {4, 0.5}, {0, 1 + 1e-11}}) {

@@ -30,8 +30,9 @@ Backdrop::Backdrop(const comm::World& world, const Stream& stream, Index rows, s
 
 Backdrop::~Backdrop() = default;
 
-double Backdrop::bytes(Index rows) {
-  return (rows + 8.0) * (cols + 1) * sizeof(float) + logreg::Workspace<float>::bytes(cols, rows);
+Footprint Backdrop::footprint(Index rows) {
+  return {(rows + 8.0) * (cols + 1) * sizeof(float) + logreg::Workspace<float>::bytes(cols, rows),
+          logreg::scan_bytes<float>(rows, cols)};
 }
 
 void Backdrop::poison() {

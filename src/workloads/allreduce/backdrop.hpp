@@ -3,6 +3,7 @@
 #include <memory>
 
 #include <tributary/comm/world.hpp>
+#include <tributary/device/buffer.hpp>
 #include <tributary/study/results.hpp>
 
 namespace tributary::allreduce {
@@ -12,7 +13,7 @@ class Backdrop {
  public:
   Backdrop(const comm::World& world, const Stream& stream, Index rows, std::uint64_t seed);
   ~Backdrop();
-  static double bytes(Index rows);
+  static Footprint footprint(Index rows);
 
   void poison();
   void enqueue(Index passes);

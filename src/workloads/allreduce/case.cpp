@@ -41,9 +41,9 @@ class AllreduceCase final : public Case {
   }
 
   Footprint footprint() const override {
-    const double backdrop = options_.flag("overlap") ? Backdrop::bytes(options_.count("overlap-rows")) : 0;
-    return {(is_in_place_ ? 1.0 : 2.0) * bytes_ + backdrop + sizeof(Index),
-            context_.comm.staging_bytes(bucket_bytes())};
+    const auto backdrop = options_.flag("overlap") ? Backdrop::footprint(options_.count("overlap-rows")) : Footprint{};
+    return {(is_in_place_ ? 1.0 : 2.0) * bytes_ + backdrop.device + sizeof(Index),
+            backdrop.host + context_.comm.staging_bytes(bucket_bytes())};
   }
 
   void set_up() override {

@@ -37,7 +37,7 @@ class LogregCase final : public Case {
     const double data = own_.count * (cols_ + 1.0) * sizeof(Real), vector = (length_ + 1.0) * sizeof(double);
     return {data + 3 * vector + Evaluator<Real>::bytes(schedule_, options_.count("streams"), cols_),
             (file_ && !runs_on_host ? data : 0) + (options_.flag("fit") ? 220 : 10) * vector +
-                context_.staging_bytes(vector)};
+                scan_bytes<Real>(own_.count, cols_) + context_.staging_bytes(vector)};
   }
 
   void set_up() override {

@@ -72,6 +72,12 @@ class SvdCase final : public Case {
       expected.push_back(std::pow(options_.number("condition").value_or(1), -i / std::max(n - 1, 1.0)));
     }
     bool is_sketched = false;
+    HostMatrix host;  // one for all matrices, since fresh memory costs more than filling it
+    const auto normalised = [&](Index which) -> HostMatrix& {
+      host = on_host(matrices_[which], std::move(host.values));
+      host.normalise(world_);
+      return host;
+    };
     for (Index i = 0; i < problem_.count; ++i) {
       const auto& factors = solver_->factors(i);
       study::Check own;
@@ -176,18 +182,13 @@ class SvdCase final : public Case {
     return a;
   }
 
-  HostMatrix on_host(linalg::Matrix<const Real> a) const {
-    HostMatrix host{std::vector<double>(a.rows * a.cols), a.rows, a.cols};
+  HostMatrix on_host(linalg::Matrix<const Real> a, std::vector<double> memory = {}) const {
+    memory.resize(a.rows * a.cols);
+    HostMatrix host{std::move(memory), a.rows, a.cols};
     comm::in_pieces(a.rows * a.cols, 1 << 20, [&](Index first, Index count) {
       const auto piece = download(streams_.front(), a.data + first, count);
       std::copy(piece.begin(), piece.end(), host.values.begin() + first);
     });
-    return host;
-  }
-
-  HostMatrix normalised(Index which) const {
-    auto host = on_host(matrices_[which]);
-    host.normalise(world_);
     return host;
   }
 

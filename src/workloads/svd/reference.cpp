@@ -76,7 +76,8 @@ HostMatrix sketch_of(const comm::World& world, const HostMatrix& a, Index first_
     }
   });
   world.sum(sketch.values);
-  return world.is_root() ? sketch : HostMatrix{{}, 0, a.cols};
+  if (!world.is_root()) return {{}, 0, a.cols};
+  return sketch;
 }
 
 }  // namespace
@@ -90,7 +91,7 @@ void HostMatrix::normalise(const comm::World& world) {
   values = scaled(std::move(values), exponent);
 }
 
-Values lapack_values(const comm::World& world, HostMatrix a) {
+Values lapack_values(const comm::World& world, HostMatrix& a) {
   const int n = narrow(a.cols);
   Values r(a.cols * a.cols), values(n);
   absorb(r, a);
@@ -131,7 +132,8 @@ study::Check check_by_invariants(const comm::World& world, const HostMatrix& a, 
   const double squares = world.sum(dot(a.column(0), a.column(0), std::ssize(a.values)));
   // An error of the tolerance in each value, with random signs, changes the root of this sum by about the tolerance.
   const double norm_error = std::abs(std::sqrt(dot(own.data(), own.data(), a.cols)) - std::sqrt(squares));
-  auto nearest = lapack_values(world, sketch_of(world, a, first_row));
+  auto sketch = sketch_of(world, a, first_row);
+  auto nearest = lapack_values(world, sketch);
   for (Index j = 0; j < a.cols; ++j) nearest[j] = std::clamp(own[j], nearest[j] / 1.4, nearest[j] / 0.6);
   return worse({relative(norm_error, nearest[0]), tolerance, "the root of the values' sum of squares"},
                compare_values(own, nearest, tolerance));

@@ -21,8 +21,8 @@ struct HostMatrix {
   void normalise(const comm::World& world);
 };
 
-/// The singular values by LAPACK's Householder QR and its SVD of R.
-std::vector<double> lapack_values(const comm::World& world, HostMatrix a);
+/// The singular values by LAPACK's Householder QR, which overwrites `a`, and its SVD of R.
+std::vector<double> lapack_values(const comm::World& world, HostMatrix& a);
 
 study::Check compare_values(const std::vector<double>& values, const std::vector<double>& expected, double tolerance);
 
