@@ -25,7 +25,7 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Dependencies)
 include(Targets)
 
-foreach(layer io study device linalg comm measure workloads)
+foreach(layer io study device kernels linalg comm measure workloads)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(miniapp)

@@ -45,10 +45,10 @@ int run_cases(const study::Plan& plan, Runner& runner, Outputs& outputs, const C
     } else {
       console.case_done(result);
     }
-    if (result.trouble != study::Trouble::none) console.error(formatted("{}: {}", planned.id, result.reason));
+    if (result.refusal != study::Refusal::none) console.error(formatted("{}: {}", planned.id, result.reason));
   }
   const auto is_plain_skip = [](const auto& result) {
-    return result.status == study::Status::skipped && result.trouble == study::Trouble::none;
+    return result.status == study::Status::skipped && result.refusal == study::Refusal::none;
   };
   if (std::all_of(run.cases.begin(), run.cases.end(), is_plain_skip)) {
     console.error("every case was skipped: " + run.cases.front().reason);

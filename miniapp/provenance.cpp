@@ -152,12 +152,17 @@ std::string hardware_summary(const study::Provenance& provenance, const comm::Tr
 }
 
 std::string limits_summary(const study::Parameters& limits) {
-  const auto flops = [&](const char* key) { return study::rate(limits.number(key).value_or(0) * 1e9, "flop/s"); };
+  const auto flops = [&](const std::string& key) {
+    return study::rate(limits.number(key).value_or(0) * 1e9, "flop/s");
+  };
+  const auto both = [&](const std::string& kind) {
+    return formatted("{} {} in f64 and {} in f32", kind, flops(kind + "_f64_gflop_s"), flops(kind + "_f32_gflop_s"));
+  };
   const auto link = limits.number("link_gb_s");
-  return line("Limits",
-              formatted("a rank: read {}, gemm {} in f64 and {} in f32{}",
-                        study::rate(limits.number("read_gb_s").value_or(0), "GB/s"), flops("gemm_f64_gflop_s"),
-                        flops("gemm_f32_gflop_s"), link ? ", link " + study::rate(*link, "GB/s") : ""));
+  const bool has_vendor = !linalg::libraries_of(linalg::Path::vendor).empty();
+  return line("Limits", formatted("a rank: read {}{}", study::rate(limits.number("read_gb_s").value_or(0), "GB/s"),
+                                  link ? ", link " + study::rate(*link, "GB/s") : "")) +
+         line("", both("fma") + (has_vendor ? "; the vendor's " + both("gemm") : ""));
 }
 
 std::string warnings_summary(const study::Provenance& provenance) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <tributary/comm/job.hpp>
+#include <tributary/comm/records.hpp>
 #include <tributary/device/activity.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
@@ -18,19 +19,10 @@ using study::Status;
 linalg::Path resolve_linalg(study::Parameters& parameters) {
   const bool has_vendor = !linalg::libraries_of(linalg::Path::vendor).empty();
   if (parameters.is("linalg", "auto")) parameters.set("linalg", has_vendor ? "vendor" : "portable");
-  if (parameters.is("linalg", "portable")) return linalg::Path::portable;
-  if (!has_vendor) throw Skip("this build has no vendor dense path; use --linalg portable");
-  return linalg::Path::vendor;
-}
-
-/// Names the data's size beside what it needs, since for a file the user never typed it.
-std::string with_shape(const std::string& shortfall, const study::Parameters& parameters) {
-  for (const auto& [file, rows, cols] : {std::tuple("input", "rows", "cols"), {"table", "vocab", "embedding-dim"}}) {
-    if (!parameters.has(file)) continue;
-    return formatted("{} is {} x {}, which {}", parameters.text(file), parameters.count(rows), parameters.count(cols),
-                     shortfall);
-  }
-  return shortfall;
+  const auto path = named<linalg::Path>(linalg::path_names, parameters.text("linalg"));
+  if (path == linalg::Path::vendor && !has_vendor)
+    throw Skip("this build has no vendor dense path; use --linalg portable");
+  return path;
 }
 
 }  // namespace
@@ -49,13 +41,14 @@ CaseResult Runner::admit(const study::PlannedCase& planned, const std::function<
   CaseResult result{planned};
   auto& parameters = result.planned.parameters;
   const auto& world = machine_.world;
-  const auto refuse = [&](study::Trouble trouble, const std::string& reason) {
-    result = {.planned = result.planned, .trouble = trouble, .reason = reason};
+  const auto refuse = [&](study::Refusal refusal, const std::string& reason) {
+    result = {.planned = result.planned, .refusal = refusal, .reason = reason};
   };
   comm::set_timeout(parameters.number("timeout").value_or(0));
   enter(result, "the set-up");
   const auto region_name = "tributary::case " + planned.id;
   const device::Region region(region_name.c_str());
+  std::string data_shape;
   try {
     if (world.size() < planned.min_ranks) throw Skip(formatted("needs at least {} ranks", planned.min_ranks));
     const bool is_linalg_chosen = !parameters.is("linalg", "auto");
@@ -66,14 +59,15 @@ CaseResult Runner::admit(const study::PlannedCase& planned, const std::function<
     result.correctness_only = machine_.transports.is_correctness_only(transport);
     const auto work = workload_of(planned, workloads_)
                           .make_case({world, *communicator, path, parameters, result.notes, is_linalg_chosen});
+    data_shape = work->data_shape();
     machine_.placement.require_room(work->footprint());
     then(*work, result);
   } catch (const Skip& skip) {
-    refuse(study::Trouble::none, skip.what());
+    refuse(study::Refusal::none, skip.what());
   } catch (const NoRoom& error) {
-    refuse(study::Trouble::memory, with_shape(error.what(), parameters));
+    refuse(study::Refusal::memory, (data_shape.empty() ? "" : data_shape + ", which ") + error.what());
   } catch (const InputError& error) {
-    refuse(study::Trouble::input, error.what());
+    refuse(study::Refusal::input, error.what());
   }
   return result;
 }
@@ -138,13 +132,9 @@ void Runner::measure(Case& work, CaseResult& result) {
 
 /// The worst rank's check is the case's.
 void Runner::judge(study::Check check, CaseResult& result) const {
-  const auto reports = machine_.world.all_gather(formatted("{} {} {}", check.error, check.tolerance, check.what));
-  for (const auto& report : reports) {
-    char* rest = nullptr;
-    const double error = std::strtod(report.c_str(), &rest), tolerance = std::strtod(rest, &rest);
-    const study::Check own{error, tolerance, rest + 1};
-    check = &report == &reports.front() || check.tolerance + check.error == 0 ? own : worse(check, own);
-  }
+  const auto all = all_gather_records(machine_.world, check);
+  check = all.front();
+  for (const auto& other : all) check = check.tolerance + check.error == 0 ? other : worse(check, other);
   result.status = check.passed() ? Status::passed : Status::failed;
   if (!check.passed()) {
     result.reason = std::isfinite(check.error) ? formatted("error {:.3g}, above the tolerance {:.3g}, in {}",

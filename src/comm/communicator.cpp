@@ -1,6 +1,10 @@
 #include <tributary/comm/communicator.hpp>
 
+#include <stdexcept>
+#include <utility>
+
 #include <tributary/device/activity.hpp>
+#include <tributary/io/format.hpp>
 
 namespace tributary::comm {
 
@@ -9,14 +13,36 @@ void Communicator::exchange(const Stream& stream, std::span<const Message> sends
   const auto split = [&](std::span<const Message> all, std::vector<Message>& remote) {
     Message own;
     remote.clear();
+    seen_.resize(world_.size());
+    ++round_;
     for (const auto& message : all) {
+      if (message.peer < 0 || message.peer >= world_.size() || message.bytes < 0) {
+        throw std::invalid_argument(formatted("tributary::comm: a message of {} bytes for rank {} of {}", message.bytes,
+                                              message.peer, world_.size()));
+      }
+      if (message.bytes > 0 && std::exchange(seen_[message.peer], round_) == round_) {
+        throw std::invalid_argument(
+            formatted("tributary::comm: two messages one way for rank {} in one exchange", message.peer));
+      }
       if (message.bytes > 0) (message.peer == world_.rank() ? own : remote.emplace_back()) = message;
     }
     return own;
   };
   const Message from = split(sends, sends_), to = split(receives, receives_);
+  if (from.bytes != to.bytes) {
+    throw std::invalid_argument(
+        formatted("tributary::comm: this rank sends itself {} bytes, but receives {}", from.bytes, to.bytes));
+  }
   stream.copy("tributary::comm::own_share", static_cast<char*>(to.data), static_cast<char*>(from.data), to.bytes);
   if (!sends_.empty() || !receives_.empty()) exchange_remote(stream, sends_, receives_);
+}
+
+void Communicator::require_reserved(Index bytes, Index reserved) {
+  if (bytes < 0) throw std::invalid_argument(formatted("tributary::comm: an operation on {} bytes", bytes));
+  if (reserved < 0) throw std::invalid_argument("tributary::comm: call reserve before the first operation");
+  if (bytes <= reserved) return;
+  throw std::invalid_argument(
+      formatted("tributary::comm: an operation on {} bytes, but reserve made room for {}", bytes, reserved));
 }
 
 #ifndef TRIBUTARY_HAS_NCCL

@@ -55,6 +55,10 @@ class Communicator {
     if (world_.size() > 1) all_reduce(stream, data, data, count, type, Reduction::sum);
   }
 
+ protected:
+  /// Throws std::invalid_argument unless `bytes` are within `reserved`, which is negative before `reserve`.
+  static void require_reserved(Index bytes, Index reserved);
+
  private:
   /// As `exchange`, with no message that is empty or for this rank.
   virtual void exchange_remote(const Stream& stream, std::span<const Message> sends,
@@ -62,6 +66,8 @@ class Communicator {
 
   const World& world_;
   std::vector<Message> sends_, receives_;
+  std::vector<Index> seen_;  // for each peer, the last round of checks that met it
+  Index round_ = 0;
 };
 
 /// MPI on the device's own pointers.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include <tributary/comm/mpi_calls.hpp>
 #include <tributary/device/activity.hpp>
@@ -46,11 +47,16 @@ class StagedMpi final : public Communicator {
   }
 
  private:
+  /// A ring of chunks takes messages of any length.
+  Index room() const {
+    return staging_.size() == 0 ? -1 : chunk_bytes_ > 0 ? std::numeric_limits<Index>::max() : staging_.size();
+  }
+
   /// Brings `from` to the host chunk by chunk, lets `call` change each, and takes them to `to`. Either may be null.
   template <class Call>
   void pass_through(const Stream& stream, const char* from, char* to, Index bytes, Call call) {
     const Index chunk = chunk_bytes_ > 0 ? chunk_bytes_ : staging_.size();
-    if (bytes > chunk && chunk_bytes_ == 0) throw std::logic_error("a message is larger than was reserved");
+    require_reserved(bytes, room());
     stream.wait_for(staging_free_);
     if (bytes <= chunk) {
       if (from != nullptr) stream.copy(to_host, staging_.data(), from, bytes);
@@ -82,6 +88,7 @@ class StagedMpi final : public Communicator {
   /// In rounds, in which every message has an equal part of the staging buffer. Both ends know that part's size.
   void exchange_remote(const Stream& stream, std::span<const Message> sends,
                        std::span<const Message> receives) override {
+    require_reserved(0, room());
     const Index part = staging_.size() / (Index{2} * (world().size() - 1));
     stream.wait_for(staging_free_);
     for (Index done = 0;; done += part) {

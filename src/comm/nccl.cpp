@@ -1,17 +1,15 @@
 #include <array>
 #include <cstring>
+#include <limits>
 
 #include <tributary/comm/communicator.hpp>
 #include <tributary/comm/job.hpp>
+#include <tributary/device/gpu/native.hpp>
 
 #ifdef TRIBUTARY_NCCL_IS_RCCL
 #include <rccl/rccl.h>
-
-#include <tributary/device/hip/native.hpp>
 #else
 #include <nccl.h>
-
-#include <tributary/device/cuda/native.hpp>
 #endif
 
 namespace tributary::comm {
@@ -56,6 +54,7 @@ class Nccl final : public Communicator {
                                ncclUint8,   ncclInt32,   ncclUint32,  ncclInt64,    ncclUint64};
     constexpr std::array reductions{ncclSum, ncclProd, ncclMin, ncclMax, ncclAvg};
     const device::Operation operation(stream, "tributary::comm::all_reduce");
+    require_reserved(count * size_of(type), room());
     check(ncclAllReduce(from, to, count, types[static_cast<int>(type)], reductions[static_cast<int>(reduction)],
                         handle_, native(stream.instance())),
           "ncclAllReduce");
@@ -63,12 +62,16 @@ class Nccl final : public Communicator {
 
   void broadcast(const Stream& stream, void* data, Index bytes) override {
     const device::Operation operation(stream, "tributary::comm::broadcast");
+    require_reserved(bytes, room());
     check(ncclBroadcast(data, data, bytes, ncclInt8, 0, handle_, native(stream.instance())), "ncclBroadcast");
   }
 
  private:
+  Index room() const { return handle_ == nullptr ? -1 : std::numeric_limits<Index>::max(); }
+
   void exchange_remote(const Stream& stream, std::span<const Message> sends,
                        std::span<const Message> receives) override {
+    require_reserved(0, room());
     const auto on = native(stream.instance());
     check(ncclGroupStart(), "ncclGroupStart");
     for (const auto& [peer, data, bytes] : sends) check(ncclSend(data, bytes, ncclInt8, peer, handle_, on), "ncclSend");

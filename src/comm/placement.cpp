@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <set>
 
+#include <tributary/comm/records.hpp>
 #include <tributary/device/activity.hpp>
 #include <tributary/device/host_machine.hpp>
 #include <tributary/io/format.hpp>
@@ -45,13 +46,10 @@ device::Runtime::Defaults choose_resources(const World& world) {
 
 Placement::Placement(const World& world) : world_(world) {
   const auto& device = device::properties();
-  const auto hosts = world.all_gather(device::host_name()), names = world.all_gather(device.name);
-  const auto uuids = world.all_gather(device.uuid), cpus = world.all_gather(device::cpu_ranges(device::host_cpus()));
+  ranks_ = all_gather_records<study::RankInfo>(
+      world, {world.rank(), device::host_name(), device.name, device.uuid, device::cpu_ranges(device::host_cpus())});
   std::set<std::pair<std::string, std::string>> devices;
-  for (int rank = 0; rank < world.size(); ++rank) {
-    ranks_.push_back({rank, hosts[rank], names[rank], uuids[rank], cpus[rank]});
-    devices.emplace(hosts[rank], uuids[rank]);
-  }
+  for (const auto& rank : ranks_) devices.emplace(rank.host, rank.uuid);
   const bool on_host = device::build().runs_on_host;
   const double load = world.max(load_on(world, device::host_cpus(), device::host_threads()));
   const bool shares_cores = load > 1 + 1e-6;

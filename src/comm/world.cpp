@@ -7,6 +7,7 @@
 
 #include <tributary/device/activity.hpp>
 #include <tributary/io/input_error.hpp>
+#include <tributary/kernels/shapes.hpp>
 
 namespace tributary {
 
@@ -114,6 +115,9 @@ std::vector<std::string> World::gather(const std::string& text) const {
 }
 
 void World::all_to_all(std::span<const Index> to_each, std::span<Index> from_each) const {
+  for (const Index length : {std::ssize(to_each), std::ssize(from_each)}) {
+    kernels::require_length("tributary::comm::World::all_to_all", "a list", length, std::max<Index>(length, size_));
+  }
   call("MPI_Alltoall", MPI_Alltoall, to_each.data(), 1, MPI_INT64_T, from_each.data(), 1, MPI_INT64_T, all_);
 }
 
@@ -129,22 +133,28 @@ void World::receive(std::span<std::byte> bytes, int from) const {
 }
 
 void World::together(const std::function<void()>& work) const {
-  std::string report;  // a letter for the kind, then the message
+  enum Kind { input, skip, no_room, kinds };
+  double code = static_cast<double>(kinds) * size_;  // the rank, then the kind, so that the least names both
+  std::string message;
+  const auto keep = [&](Kind kind, const std::exception& error) {
+    code = static_cast<double>(kinds) * rank_ + static_cast<double>(kind);
+    message = error.what();
+  };
   try {
     work();
   } catch (const InputError& error) {
-    report = std::string("I") + error.what();
+    keep(input, error);
   } catch (const Skip& error) {
-    report = std::string("S") + error.what();
+    keep(skip, error);
   } catch (const NoRoom& error) {
-    report = std::string("N") + error.what();
+    keep(no_room, error);
   }
-  const auto first = static_cast<int>(min(report.empty() ? size_ : rank_));
-  if (first == size_) return;
-  report = broadcast(report, first);
-  if (report[0] == 'I') throw InputError(report.substr(1));
-  if (report[0] == 'S') throw Skip(report.substr(1));
-  throw NoRoom(report.substr(1));
+  const auto first = static_cast<Index>(min(code));
+  if (first / kinds == size_) return;
+  message = broadcast(message, static_cast<int>(first / kinds));
+  if (first % kinds == input) throw InputError(message);
+  if (first % kinds == skip) throw Skip(message);
+  throw NoRoom(message);
 }
 
 }  // namespace comm

@@ -6,7 +6,7 @@
 #include <tributary/device/kernels.hpp>
 #include <tributary/device/runtime.hpp>
 
-/// What each of host/, cuda/, hip/ and sycl/ defines, beside Event, visible_devices() and free_bytes().
+/// What each of host/, gpu/ (CUDA and HIP) and sycl/ defines, beside Event, visible_devices() and free_bytes().
 namespace tributary::device::backend {
 
 Properties query_properties();

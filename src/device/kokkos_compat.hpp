@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <bit>
 #include <string>
 #include <utility>
 
@@ -11,6 +12,7 @@ namespace tributary::compat {
 
 using PinnedSpace = Kokkos::SharedHostPinnedSpace;
 namespace math = Kokkos;
+using Kokkos::bit_cast;
 inline constexpr const char* threads_flag = "--kokkos-num-threads";
 
 template <class Space>
@@ -30,6 +32,7 @@ static_assert(std::is_same_v<Kokkos::DefaultExecutionSpace, Kokkos::Serial>,
               "Kokkos 3 is supported with its Serial back end only; use Kokkos 4 or later");
 using PinnedSpace = Kokkos::HostSpace;
 namespace math = std;
+using std::bit_cast;
 inline constexpr const char* threads_flag = "--kokkos-threads";
 
 template <class Space>

@@ -12,6 +12,8 @@ struct Properties {
   int multiprocessors = 1;  ///< on the host, its threads
   int lanes = 1;            ///< the longest Kokkos vector length that is sure to run in step
   std::size_t cache_bytes = 0;
+  std::size_t scratch_bytes = 1 << 16;  ///< the fast scratch memory of one multiprocessor
+  int registers = 1 << 16;              ///< of 32 bits, in one multiprocessor
 };
 
 /// What this build of Kokkos is.

@@ -4,6 +4,13 @@
 #include <tributary/device/worker.hpp>
 
 namespace tributary {
+namespace {
+
+void require_count(const char* label, std::size_t bytes) {
+  if (static_cast<Index>(bytes) < 0) throw std::invalid_argument(std::string(label) + ": the count is negative");
+}
+
+}  // namespace
 
 Stream::Stream(const device::Instance& instance, const std::string& name, bool with_worker)
     : instance_(std::make_shared<device::Instance>(instance)),
@@ -26,12 +33,14 @@ void Stream::hand_over(std::function<void()> task) const {
 
 void Stream::copy_bytes(const char* label, void* to, const void* from, std::size_t bytes) const {
   if (bytes == 0 || to == from) return;
+  require_count(label, bytes);
   const device::Operation operation(*this, label);
   submit([on = instance_, to, from, bytes] { device::backend::copy(*on, to, from, bytes); });
 }
 
 void Stream::set_bytes(void* to, int byte, std::size_t bytes) const {
   if (bytes == 0) return;
+  require_count("tributary::device::fill", bytes);
   const device::Operation operation(*this, "tributary::device::fill");
   submit([on = instance_, to, byte, bytes] { device::backend::fill(*on, to, byte, bytes); });
 }

@@ -38,8 +38,13 @@ struct Window {
   std::int64_t row_stride = 0, col_stride = 1;
 };
 
-/// The distinct labels among some rows, serialised so that ranks can exchange it.
-using LabelCensus = std::string;
+/// A label, and the place where it first stands.
+struct SeenLabel {
+  std::string name, where;
+};
+
+/// The distinct labels among some rows, which ranks exchange.
+using LabelCensus = std::vector<SeenLabel>;
 
 /// An open matrix file. Its shape is known without holding its values, and excludes the label and dropped columns.
 class DataFile {

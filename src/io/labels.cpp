@@ -9,33 +9,18 @@ namespace {
 /// Two classes, and the first label too many.
 constexpr std::size_t most_labels = 3;
 
-/// A census is the `name` and `where` of each label, every one ended by a zero byte, which no text file holds.
-struct Label {
-  std::string name, where;
-};
-
 /// One spelling for each number, so that 1, +1 and 1.0 are the same label. Adding zero turns -0 into 0.
 std::string number_name(double value) {
   return formatted("{}", value + 0.0);
 }
 
-std::vector<Label> parse_census(std::string_view census) {
-  const auto take = [&] {
-    std::string text(census.substr(0, census.find('\0')));
-    census.remove_prefix(std::min(text.size() + 1, census.size()));
-    return text;
-  };
-  std::vector<Label> labels;
-  while (!census.empty()) labels.push_back({take(), take()});
-  return labels;
-}
-
 /// The file's one or two labels, in order of appearance.
-std::vector<Label> merge(const std::vector<LabelCensus>& censuses) {
-  std::vector<Label> classes;
+std::vector<SeenLabel> merge(const std::vector<LabelCensus>& censuses) {
+  std::vector<SeenLabel> classes;
   for (const auto& census : censuses) {
-    for (const Label& label : parse_census(census)) {
-      if (std::any_of(classes.begin(), classes.end(), [&](const Label& c) { return c.name == label.name; })) continue;
+    for (const SeenLabel& label : census) {
+      if (std::any_of(classes.begin(), classes.end(), [&](const SeenLabel& c) { return c.name == label.name; }))
+        continue;
       if (classes.size() == 2) {
         refuse("{} is {}, a third label after {} and {}; correct it, or choose a column of two classes with --label",
                label.where, excerpt(label.name), excerpt(classes[0].name), excerpt(classes[1].name));
@@ -46,11 +31,11 @@ std::vector<Label> merge(const std::vector<LabelCensus>& censuses) {
   return classes;
 }
 
-std::string requested_class(const std::vector<Label>& classes, const std::string& positive) {
+std::string requested_class(const std::vector<SeenLabel>& classes, const std::string& positive) {
   const auto number = parse_number(positive);
   std::string name = number ? number_name(*number) : positive;
   for (const bool exact : {true, false}) {
-    for (const Label& label : classes) {
+    for (const SeenLabel& label : classes) {
       if (exact ? label.name == name : lower_case(label.name) == lower_case(name)) return label.name;
     }
   }
@@ -59,7 +44,7 @@ std::string requested_class(const std::vector<Label>& classes, const std::string
          excerpt(classes[1].name));
 }
 
-std::string default_class(const std::vector<Label>& classes) {
+std::string default_class(const std::vector<SeenLabel>& classes) {
   const std::string &a = classes.front().name, &b = classes.back().name;
   if (classes.size() == 1) {
     if (a == "0" || a == "1") return "1";
@@ -103,7 +88,7 @@ void LabelCoder::record(const Cell& cell, std::optional<double> value, std::stri
 LabelCensus LabelCoder::census() const {
   LabelCensus all;
   for (const Seen& label : seen_) {
-    all += (label.value ? number_name(*label.value) : label.text) + '\0' + label.where + '\0';
+    all.push_back({label.value ? number_name(*label.value) : label.text, label.where});
   }
   return all;
 }
@@ -111,10 +96,10 @@ LabelCensus LabelCoder::census() const {
 template <class Real>
 std::string resolve_labels(const std::vector<LabelCensus>& censuses, std::size_t mine,
                            const std::optional<std::string>& positive, std::span<Real> labels) {
-  const std::vector<Label> classes = merge(censuses);
+  const std::vector<SeenLabel> classes = merge(censuses);
   if (classes.empty()) return "There are no labels.";
   const std::string chosen = positive ? requested_class(classes, *positive) : default_class(classes);
-  const std::vector<Label> codes = parse_census(censuses.at(mine));
+  const LabelCensus& codes = censuses.at(mine);
   for (Real& label : labels) label = codes.at(static_cast<std::size_t>(label)).name == chosen ? 1 : 0;
 
   const std::string& first = classes.front().name;

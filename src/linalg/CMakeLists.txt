@@ -1,6 +1,6 @@
-tributary_sources(HOST dense.cpp lapack_dense.cpp KOKKOS elementwise.cpp portable.cpp)
+tributary_sources(HOST checked.cpp dense.cpp lapack_dense.cpp KOKKOS elementwise.cpp kokkos_kernels.cpp portable.cpp)
 if(TRIBUTARY_HAS_VENDOR AND TRIBUTARY_BACKEND STREQUAL "host")
   tributary_sources(KOKKOS host/vendor.cpp)
 elseif(TRIBUTARY_HAS_VENDOR)
-  tributary_sources(KOKKOS cuda/bisection.cpp cuda/tridiagonal.cpp cuda/vendor.cpp)
+  tributary_sources(KOKKOS cuda/tridiagonal.cpp cuda/vendor.cpp)
 endif()

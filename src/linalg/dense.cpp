@@ -8,12 +8,14 @@
 #include <stdexcept>
 
 #include <tributary/device/runtime.hpp>
+#include <tributary/kernels/workspace.hpp>
 #include <tributary/linalg/paths.hpp>
 
 namespace tributary::linalg {
 
 std::string libraries_of(Path path) {
-  if (path == Path::portable) return "Kokkos Kernels, host LAPACK";
+  if (path == Path::kokkos_kernels) return "Kokkos Kernels, host LAPACK";
+  if (path != Path::vendor) return "Tributary's own Kokkos kernels";
 #ifdef TRIBUTARY_VENDOR_LIBRARIES
   return TRIBUTARY_VENDOR_LIBRARIES;
 #else
@@ -25,8 +27,13 @@ Footprint footprint_of(Path path, const Capacity& capacity, std::size_t element_
   const auto n = static_cast<double>(capacity.cols), rows = static_cast<double>(capacity.qr_rows);
   const auto size = static_cast<double>(element_bytes);
   const double work = (272 * n + 5000 + (capacity.vectors ? 4 * n * n : 0)) * size;
-  if (device::build().runs_on_host) return {0, work};
-  if (path == Path::portable) return {0, work + (capacity.vectors ? 3 * n + 2 * rows : n + rows + 1) * n * size};
+  const bool on_host = device::build().runs_on_host;
+  if (path == Path::portable || path == Path::plain) {
+    return {kernels::Workspace::bytes({capacity.cols, capacity.qr_rows}),
+            capacity.vectors ? work + (on_host ? 0 : (3 * n + 1) * n * size) : 0};
+  }
+  if (on_host) return {0, work};
+  if (path == Path::kokkos_kernels) return {0, work + (capacity.vectors ? 3 * n + 2 * rows : n + rows + 1) * n * size};
   // The vendor's libraries size their own workspaces, which stay within one QR block and some fixed scratch.
   constexpr double scratch = 64 << 20;
   return {
@@ -36,9 +43,12 @@ Footprint footprint_of(Path path, const Capacity& capacity, std::size_t element_
 
 template <class Real>
 std::unique_ptr<Dense<Real>> make_dense(const Stream& stream, Path path, const Capacity& capacity) {
-  if (path == Path::portable) return make_portable<Real>(stream, capacity);
+  if (capacity.cols < 0 || capacity.qr_rows < 0)
+    throw std::invalid_argument("tributary::linalg: a Capacity is negative");
+  if (path == Path::kokkos_kernels) return checked(make_kokkos_kernels<Real>(stream, capacity), capacity);
+  if (path != Path::vendor) return checked(make_portable<Real>(stream, capacity, path == Path::plain), capacity);
 #ifdef TRIBUTARY_VENDOR_LIBRARIES
-  return make_vendor<Real>(stream, capacity);
+  return checked(make_vendor<Real>(stream, capacity), capacity);
 #else
   throw std::invalid_argument("this build has no vendor dense path");
 #endif

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include <tributary/device/buffer.hpp>
 
@@ -32,7 +33,13 @@ Matrix<Real> packed(Real* data, Index rows, Index cols) {
 }
 
 enum class Op { none, transpose };
-enum class Path { vendor, portable };
+enum class Path {
+  vendor,          ///< the device maker's libraries; on a CPU, its BLAS and LAPACK
+  portable,        ///< the kernel library, wholly on the device but for `svd`
+  kokkos_kernels,  ///< that library's products, and the host's LAPACK
+  plain,           ///< as portable, with the plain version in `multiply` and `add_gram`
+};
+inline const std::vector<std::string> path_names{"vendor", "portable", "kokkos-kernels", "plain"};
 
 /// The largest factorisations that a Dense will be asked for, so that it can allocate beforehand.
 struct Capacity {
@@ -43,6 +50,7 @@ struct Capacity {
 
 /// Dense operations on one stream. Each is queued there and allocates nothing. No dimension may be zero.
 /// A factorisation that fails sets `*failed`, in device memory, and otherwise leaves it alone.
+/// Those from `make_dense` throw std::invalid_argument for shapes that do not fit each other or the Capacity.
 template <class Real>
 class Dense {
  public:
@@ -74,6 +82,9 @@ class Dense {
   virtual void qr(Out a, Real* tau, int* failed) = 0;
   /// c = Q c, for the Q that `qr` left in `a` and `tau`.
   virtual void apply_q(In a, const Real* tau, Out c, int* failed) = 0;
+
+  /// Whose code ran each of the functions that have been called, as in "cholesky: cuSOLVER".
+  virtual std::vector<std::string> routines_run() const { return {}; }
 };
 
 /// The libraries behind a path; empty for a vendor path that this build lacks.

@@ -1,43 +1,50 @@
 #include <tributary/linalg/elementwise.hpp>
 
-#include <cmath>
 #include <limits>
 
-#include <tributary/linalg/entries.hpp>
+#include <tributary/kernels/elementwise.hpp>
+#include <tributary/linalg/views.hpp>
 
 namespace tributary::linalg {
 
 template <class Real>
 void copy(const Stream& stream, Matrix<const Real> from, Matrix<Real> to, Part part, int exponent) {
-  // In two steps, since 2^exponent itself may be out of range.
-  const Real first = std::ldexp(Real(1), exponent / 2), second = std::ldexp(Real(1), exponent - exponent / 2);
-  for_each_entry(
-      stream, "tributary::linalg::copy", to.rows, to.cols, KOKKOS_LAMBDA(Index i, Index j) {
-        const bool is_zero = i >= from.rows || j >= from.cols || (part == Part::upper && i > j);
-        const Index at = part == Part::symmetric && i > j ? j + i * from.stride : i + j * from.stride;
-        to.data[i + j * to.stride] = is_zero ? Real(0) : from.data[at] * first * second;
-      });
+  kernels::copy<Real>(stream, view_of(from), view_of(to), part, exponent);
 }
 
 template <class Real>
 void largest_magnitude(const Stream& stream, Matrix<const Real> a, Real* largest) {
-  constexpr Real infinity = std::numeric_limits<Real>::infinity();
-  // One more than the rows, so that a matrix without any gives zero.
-  reduce(
-      stream, "tributary::linalg::largest_magnitude", a.rows + 1,
-      KOKKOS_LAMBDA(Index i, Real & most) {
-        if (most < 0) most = 0;
-        for (Index j = 0; j < a.cols && i < a.rows; ++j) {
-          const Real size = compat::math::fabs(a.data[i + j * a.stride]);
-          if (!(size <= most)) most = size < infinity ? size : infinity;
-        }
-      },
-      Kokkos::Max<Real, MemorySpace>(Scalar<Real>(largest)));
+  kernels::largest_magnitude<Real>(stream, view_of(a), Scalar<Real>(largest));
+}
+
+template <class Real>
+void shift_diagonal(const Stream& stream, Matrix<Real> g, Real relative, Real absolute) {
+  kernels::shift_diagonal<Real>(stream, view_of(g), relative, absolute);
+}
+
+template <class Real>
+void divide_by_roots(const Stream& stream, Matrix<Real> v, const Real* squares) {
+  kernels::divide_by_roots<Real>(stream, view_of(v), ConstVector<Real>(squares, v.cols));
+}
+
+template <class Real>
+void fail_unless_finite(const Stream& stream, const Real* value, int* failed) {
+  constexpr Real most = std::numeric_limits<Real>::max();
+  for_each(
+      stream, "tributary::linalg::status", 1, KOKKOS_LAMBDA(Index) {
+        if (!(compat::math::fabs(*value) <= most)) *failed = 1;
+      });
 }
 
 template void copy(const Stream&, Matrix<const float>, Matrix<float>, Part, int);
 template void copy(const Stream&, Matrix<const double>, Matrix<double>, Part, int);
 template void largest_magnitude(const Stream&, Matrix<const float>, float*);
 template void largest_magnitude(const Stream&, Matrix<const double>, double*);
+template void shift_diagonal(const Stream&, Matrix<float>, float, float);
+template void shift_diagonal(const Stream&, Matrix<double>, double, double);
+template void divide_by_roots(const Stream&, Matrix<float>, const float*);
+template void divide_by_roots(const Stream&, Matrix<double>, const double*);
+template void fail_unless_finite(const Stream&, const float*, int*);
+template void fail_unless_finite(const Stream&, const double*, int*);
 
 }  // namespace tributary::linalg

@@ -1,23 +1,27 @@
 #pragma once
 
+#include <tributary/kernels/part.hpp>
 #include <tributary/linalg/dense.hpp>
 
-/// Matrix operations that need no library, and are the same on both dense paths.
+/// The operations of kernels/elementwise.hpp on a Matrix, for code without Kokkos. They are the same on every path.
 namespace tributary::linalg {
 
-enum class Part {
-  all,
-  upper,      ///< the upper triangle, with zeros below it
-  symmetric,  ///< the upper triangle, mirrored
-};
+using kernels::Part;
 
-/// Queues `to` = 2^exponent `from`. Elements of `to` beyond the shape of `from` become zero.
-/// The two may be one matrix, and either may be in pinned memory.
 template <class Real>
 void copy(const Stream& stream, Matrix<const Real> from, Matrix<Real> to, Part part = Part::all, int exponent = 0);
 
-/// Queues `*largest` = the greatest magnitude in `a`; infinity if it holds a NaN.
 template <class Real>
 void largest_magnitude(const Stream& stream, Matrix<const Real> a, Real* largest);
+
+template <class Real>
+void shift_diagonal(const Stream& stream, Matrix<Real> g, Real relative, Real absolute);
+
+template <class Real>
+void divide_by_roots(const Stream& stream, Matrix<Real> v, const Real* squares);
+
+/// Queues `*failed` = 1 if `*value` is not finite.
+template <class Real>
+void fail_unless_finite(const Stream& stream, const Real* value, int* failed);
 
 }  // namespace tributary::linalg

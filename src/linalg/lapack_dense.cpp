@@ -39,7 +39,7 @@ LapackDense<Real>::LapackDense(Stream stream, const Capacity& capacity) : stream
 }
 
 template <class Real>
-void LapackDense<Real>::run(const char* label, std::initializer_list<Operand> operands, int* failed, Routine routine) {
+void LapackDense<Real>::run(const char* label, std::initializer_list<Operand> operands, int* failed, Call routine) {
   const device::Operation operation(stream_, label);
   std::vector<Out> seen;
   if (device::build().runs_on_host) {

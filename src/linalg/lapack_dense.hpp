@@ -4,19 +4,21 @@
 #include <initializer_list>
 
 #include <tributary/device/buffer.hpp>
-#include <tributary/linalg/dense.hpp>
+#include <tributary/linalg/paths.hpp>
 
 namespace tributary::linalg {
 
 /// The factorisations of a Dense, by the host's LAPACK. A device's matrices pass through pinned memory, and the host
 /// waits for them.
 template <class Real>
-class LapackDense : public Dense<Real> {
+class LapackDense : public DensePath<Real> {
  public:
   using typename Dense<Real>::In;
   using typename Dense<Real>::Out;
 
   LapackDense(Stream stream, const Capacity& capacity);
+
+  const char* maker(Routine, Index) const override { return "host LAPACK"; }
 
   void cholesky(Out g, int* failed) override;
   void eigenvalues(Out g, Real* values, int* failed) override;
@@ -34,9 +36,9 @@ class LapackDense : public Dense<Real> {
     bool is_read, is_written;
   };
   /// Takes the operands as the host sees them, and returns LAPACK's status.
-  using Routine = std::function<int(const std::vector<Out>&)>;
+  using Call = std::function<int(const std::vector<Out>&)>;
 
-  void run(const char* label, std::initializer_list<Operand> operands, int* failed, Routine routine);
+  void run(const char* label, std::initializer_list<Operand> operands, int* failed, Call routine);
 
   Stream stream_;
   Buffer<Real> work_, staging_;

@@ -25,11 +25,26 @@ class Prober {
     return world_.any(enough > bytes) ? read_gb_s(std::max(enough, bytes)) : first;
   }
 
-  /// Doubles the matrices until one product is long enough to show the rate.
+  /// Lengthens the kernel until it is long enough to show the rate.
+  template <class Real>
+  double fma_gflop_s() const {
+    const Buffer<Real> sink("tributary::limits::sink", 1);
+    double best = 0, seconds = 0;
+    // Twice in a row, so that one stall cannot end it early.
+    for (Index rounds = 4, long_ones = 0; long_ones < 2; rounds *= 2) {
+      double flops = 0;
+      seconds = least_time([&] { flops = multiply_add(stream_, rounds, sink.data()); });
+      best = std::max(best, 1e-9 * flops / seconds);
+      long_ones = seconds > (is_shared_ ? 2e-4 : 2e-3) ? long_ones + 1 : 0;
+    }
+    return best;
+  }
+
+  /// The vendor's product, which may have matrix units. Doubles the matrices until one is long enough likewise.
   template <class Real>
   double gemm_gflop_s() const {
     using namespace linalg;
-    const auto dense = make_dense<Real>(stream_, libraries_of(Path::vendor).empty() ? Path::portable : Path::vendor);
+    const auto dense = make_dense<Real>(stream_, Path::vendor);
     double best = 0;
     for (Index n = 256; 3.0 * sizeof(Real) * std::pow(n, 2) < room_; n *= 2) {
       const Buffer<Real> data("tributary::limits::gemm", 3 * n * n);
@@ -91,8 +106,12 @@ study::Parameters measure_limits(const comm::World& world, const comm::Placement
   const Prober prober(world, placement);
   study::Parameters limits;
   limits.set("read_gb_s", prober.read_gb_s());
-  limits.set("gemm_f64_gflop_s", prober.gemm_gflop_s<double>());
-  limits.set("gemm_f32_gflop_s", prober.gemm_gflop_s<float>());
+  const double fma_f64 = prober.fma_gflop_s<double>(), fma_f32 = prober.fma_gflop_s<float>();
+  const bool has_vendor = !linalg::libraries_of(linalg::Path::vendor).empty();
+  limits.set("gemm_f64_gflop_s", has_vendor ? prober.gemm_gflop_s<double>() : fma_f64);
+  limits.set("gemm_f32_gflop_s", has_vendor ? prober.gemm_gflop_s<float>() : fma_f32);
+  limits.set("fma_f64_gflop_s", fma_f64);
+  limits.set("fma_f32_gflop_s", fma_f32);
   limits.set("link_gb_s", device::build().runs_on_host ? study::Value() : prober.link_gb_s());
   return limits;
 }
@@ -100,9 +119,11 @@ study::Parameters measure_limits(const comm::World& world, const comm::Placement
 void rate_against_limits(const study::Parameters& limits, int ranks, double cache_bytes, study::CaseResult& result) {
   const auto& work = result.work;
   if (!result.seconds || work.working_set <= cache_bytes * ranks) return;
-  const std::string gemm = result.planned.parameters.is("precision", "f32") ? "gemm_f32_gflop_s" : "gemm_f64_gflop_s";
+  // The higher of the two, so that a slow library cannot flatter itself or any other product.
+  const std::string unit = result.planned.parameters.is("precision", "f32") ? "_f32_gflop_s" : "_f64_gflop_s";
+  const auto arithmetic = (limits.number("gemm" + unit) > limits.number("fma" + unit) ? "gemm" : "fma") + unit;
   for (const auto& [limit, amount] :
-       study::NamedNumbers{{"read_gb_s", work.bytes}, {gemm, work.flops}, {"link_gb_s", work.link_bytes}}) {
+       study::NamedNumbers{{"read_gb_s", work.bytes}, {arithmetic, work.flops}, {"link_gb_s", work.link_bytes}}) {
     const double rate = limits.number(limit).value_or(0);
     const double share = rate > 0 ? 1e-9 * amount / (rate * ranks) / result.seconds->median : 0;
     if (share <= result.efficiency.value_or(0)) continue;

@@ -1,6 +1,6 @@
 #include <tributary/measure/probes.hpp>
 
-#include <tributary/device/kernels.hpp>
+#include <tributary/device/intrinsics.hpp>
 #include <tributary/device/random.hpp>
 #include <tributary/device/runtime.hpp>
 
@@ -69,6 +69,34 @@ auto readers() {
 Index read_through(const Stream& stream, const double* data, Index count, int shape, double* sink) {
   return readers<runs_on_host>().at(shape)(stream, data, count, sink);
 }
+
+template <class Real>
+double multiply_add(const Stream& stream, Index rounds, Real* sink) {
+  // Enough chains to hide the latency of two pipes, within sixteen registers.
+  constexpr int chains = 12, unrolled = 32, width = device::simd_width<Real>;
+  const Index threads = stream.instance().space.concurrency();
+  const Real factor = Real(-0.9999), term = Real(0.7);  // which keep the bits changing
+  for_each(
+      stream, "tributary::limits::fma", threads, KOKKOS_LAMBDA(Index thread) {
+        device::Simd<Real> x[chains] = {};
+        for (int c = 0; c < chains; ++c) x[c] += static_cast<Real>(thread + c) / 3;
+        for (Index round = 0; round < rounds; ++round) {
+#pragma unroll
+          for (int turn = 0; turn < unrolled; ++turn) {
+            for (auto& value : x) value = value * factor + term;
+          }
+        }
+        for (int c = 1; c < chains; ++c) x[0] += x[c];
+        Real lanes[width];
+        memcpy(lanes, &x[0], sizeof lanes);
+        for (const Real lane : lanes) {
+          if (lane == Real(1e30)) *sink = lane;
+        }
+      });
+  return 2.0 * threads * width * chains * unrolled * rounds;
+}
+template double multiply_add(const Stream&, Index, float*);
+template double multiply_add(const Stream&, Index, double*);
 
 template <class Real>
 void fill_randomly(const Stream& stream, Real* data, Index count) {

@@ -1,10 +1,9 @@
 #include <tributary/measure/timing.hpp>
 
 #include <chrono>
-#include <sstream>
 
+#include <tributary/comm/records.hpp>
 #include <tributary/device/activity.hpp>
-#include <tributary/io/format.hpp>
 
 namespace tributary::measure {
 namespace {
@@ -67,19 +66,11 @@ Traced trace_step(const comm::World& world, const Step& step) {
   recorder.start();
   step.enqueue();
   step.finish();
-  std::string lines;
-  for (const auto& span : recorder.finish()) {
-    lines += formatted("{} {} {}\t{}\n", span.start, span.end, span.lane, span.name);
-  }
+  auto own = recorder.finish();
+  for (auto& span : own) span.rank = world.rank();
   Traced traced{{}, world.any(recorder.dropped() > 0)};
-  study::Span span;
-  for (const auto& text : world.gather(lines)) {
-    std::istringstream input(text);
-    while (std::getline(std::getline(input >> span.start >> span.end >> std::ws, span.lane, '\t'), span.name)) {
-      traced.spans.push_back(span);
-    }
-    ++span.rank;
-  }
+  for (const auto& spans : gather_records(world, own))
+    traced.spans.insert(traced.spans.end(), spans.begin(), spans.end());
   return traced;
 }
 

@@ -8,11 +8,14 @@ std::vector<Option> with_common_options(std::vector<Option> own, const std::stri
        .help = "execution-space instances per rank",
        .fallback = "1",
        .most = 256,
-       .role = Role::variant},
+       .role = Role::variant,
+       .contrast = Contrast::gain},
       {.key = "linalg",
        .kind = Kind::choice,
-       .help = "the dense path; auto takes vendor where it is built",
-       .choices = {"auto", "vendor", "portable"},
+       .help =
+           "the dense path: the vendor's libraries, Tributary's Kokkos kernels, Kokkos Kernels with host LAPACK, or "
+           "portable with the plain product; auto takes vendor where it is built",
+       .choices = {"auto", "vendor", "portable", "kokkos-kernels", "plain"},
        .role = Role::variant},
       {.key = "comm",
        .kind = Kind::choice,

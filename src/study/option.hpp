@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,13 @@ enum class Role {
   run,      ///< belongs to the whole run, not to a case
 };
 
+/// How a finding words the cases that differ in one option of Role::variant.
+enum class Contrast {
+  ranking,        ///< the fastest, and how much longer each of the others takes
+  cost_of_waits,  ///< that, and the time that they cost if the first choice, which waits least, is the fastest
+  gain,           ///< each count's gain over the first; the key is the plural of what is counted
+};
+
 /// The one declaration of an option, from which its flag, deck key, help and checks follow.
 struct Option {
   std::string key;  ///< the deck key, and the long flag without its dashes
@@ -39,6 +47,7 @@ struct Option {
   std::vector<std::string> choices = {};
   double least = 1, most = 1e15;
   Role role = Role::problem;
+  Contrast contrast = Contrast::ranking;
   std::vector<std::string> aliases = {};  ///< other long flags, and one-letter short ones
   bool sweeps = true;
   std::string advice = {};  ///< marks another program's flag: any value but the default is refused with this text
@@ -59,6 +68,8 @@ struct Column {
   Unit unit = Unit::plain;
 };
 
+class Interpreter;
+
 /// What the study layer needs to know of a workload.
 struct WorkloadOptions {
   std::string name, summary;
@@ -68,6 +79,7 @@ struct WorkloadOptions {
   std::function<std::vector<Parameters>(Parameters)> resolve;
   std::string range_key = {};
   std::vector<Column> columns = {};
+  std::shared_ptr<const Interpreter> interpreter = {};  ///< if it has tables or findings of its own
 };
 
 /// The most cases that one run may have.

@@ -38,10 +38,25 @@ const char* name_of(Status status) {
   return names[static_cast<int>(status)];
 }
 
+std::vector<Cases> by_workload(const std::vector<CaseResult>& cases) {
+  std::vector<Cases> groups;
+  for (const auto& result : cases) {
+    const auto same = [&](const Cases& group) { return group.front()->planned.workload == result.planned.workload; };
+    const auto group = std::find_if(groups.begin(), groups.end(), same);
+    (group == groups.end() ? groups.emplace_back() : *group).push_back(&result);
+  }
+  return groups;
+}
+
+const Interpreter& interpreter_of(const PlannedCase& planned) {
+  static const Interpreter usual;
+  return planned.workload->interpreter ? *planned.workload->interpreter : usual;
+}
+
 int exit_status(const std::vector<CaseResult>& cases) {
   const auto any = [&](auto test) { return std::any_of(cases.begin(), cases.end(), test); };
-  if (any([](const auto& result) { return result.trouble == Trouble::memory; })) return 3;
-  if (any([](const auto& result) { return result.trouble == Trouble::input; })) return 2;
+  if (any([](const auto& result) { return result.refusal == Refusal::memory; })) return 3;
+  if (any([](const auto& result) { return result.refusal == Refusal::input; })) return 2;
   if (!any([](const auto& result) { return result.status != Status::skipped; })) return 2;
   return any([](const auto& result) { return result.status == Status::failed; }) ? 1 : 0;
 }

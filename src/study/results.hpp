@@ -46,12 +46,12 @@ enum class Status { passed, failed, skipped, unchecked };
 const char* name_of(Status status);
 
 /// Why a case did not run to its end, where that affects the exit status.
-enum class Trouble { none, input, memory };
+enum class Refusal { none, input, memory };
 
 struct CaseResult {
   PlannedCase planned;  ///< with its options as they were resolved
   Status status = Status::skipped;
-  Trouble trouble = Trouble::none;
+  Refusal refusal = Refusal::none;
   std::string reason = {};
   std::optional<Check> check = {};
   std::optional<Seconds> seconds = {};
@@ -65,6 +65,27 @@ struct CaseResult {
   std::vector<std::string> findings = {};  ///< what this one case shows
   bool correctness_only = false;           ///< its time says nothing about the hardware
 };
+
+using Cases = std::vector<const CaseResult*>;
+
+/// The cases of each workload, in the order in which they first appear.
+std::vector<Cases> by_workload(const std::vector<CaseResult>& cases);
+
+/// How a workload reads its own cases, beyond the table and the comparisons of variants that every workload gets.
+class Interpreter {
+ public:
+  virtual ~Interpreter() = default;
+
+  /// Whether the case is compared with those that differ from it only in the option `key`.
+  virtual bool competes(const PlannedCase& /*planned*/, const std::string& /*key*/) const { return true; }
+  /// Whether the case appears in `tables`, and not in the usual one.
+  virtual bool has_own_table(const PlannedCase& /*planned*/) const { return false; }
+  virtual std::string tables(const Cases& /*cases*/) const { return ""; }
+  virtual std::vector<std::string> findings(const Cases& /*cases*/) const { return {}; }
+};
+
+/// The workload's, or one that adds nothing.
+const Interpreter& interpreter_of(const PlannedCase& planned);
 
 struct RankInfo {
   int rank = 0;

@@ -2,12 +2,9 @@
 
 #include <tributary/io/format.hpp>
 #include <tributary/study/results.hpp>
-#include <tributary/study/transports.hpp>
 
 namespace tributary::study {
 namespace {
-
-using Cases = std::vector<const CaseResult*>;
 
 std::string column_cell(const CaseResult& result, const Column& column) {
   if (result.status == Status::skipped) return "";
@@ -25,7 +22,7 @@ std::string table_of(const Cases& cases) {
   for (const auto& column : columns) rows[0].push_back(column.header);
   rows[0].emplace_back("verdict");
   for (const auto* result : cases) {
-    if (TransportComparison::takes(*result)) continue;
+    if (interpreter_of(result->planned).has_own_table(result->planned)) continue;
     auto& row = rows.emplace_back(5);
     row[0] = result->planned.id;
     if (const auto& seconds = result->seconds; seconds && result->status != Status::failed) {
@@ -47,7 +44,7 @@ std::string remarks_on(const Cases& cases) {
   std::vector<std::pair<std::string, Cases>> remarks;
   for (const auto* result : cases) {
     auto texts = result->notes;
-    if (result->trouble != Trouble::none) {
+    if (result->refusal != Refusal::none) {
       texts.emplace_back("not run; see the error");
     } else if (!result->reason.empty()) {
       texts.push_back((result->status == Status::failed ? "FAILED: " : "skipped: ") + result->reason);
@@ -70,20 +67,11 @@ std::string remarks_on(const Cases& cases) {
 }  // namespace
 
 std::string to_tables(const RunResults& run) {
-  std::vector<Cases> groups;
-  for (const auto& result : run.cases) {
-    const auto same = [&](const Cases& group) { return group.front()->planned.workload == result.planned.workload; };
-    const auto group = std::find_if(groups.begin(), groups.end(), same);
-    (group == groups.end() ? groups.emplace_back() : *group).push_back(&result);
-  }
   std::string text;
-  for (const auto& cases : groups) {
+  for (const auto& cases : by_workload(run.cases)) {
     const auto& workload = *cases.front()->planned.workload;
     text += formatted("\n== {} ==  {}\n", workload.name, workload.summary);
-    if (workload.range_key == "bytes") {
-      for (const auto& comparison : TransportComparison::among(run.cases)) text += comparison.table();
-    }
-    text += table_of(cases) + remarks_on(cases);
+    text += interpreter_of(cases.front()->planned).tables(cases) + table_of(cases) + remarks_on(cases);
   }
   if (!run.findings.empty()) text += "\nFindings\n";
   for (const auto& finding : run.findings) text += formatted("  - {}\n", finding);

@@ -21,15 +21,20 @@ std::vector<Workload> built_in_workloads() {
   };
 }
 
-Index Context::global_size(const std::string& key) const {
-  const Index factor = parameters.is("scaling", "weak") ? world.size() : 1;
-  Index size = 0;
-  if (!__builtin_mul_overflow(parameters.count(key), factor, &size)) return size;
+CommonOptions::CommonOptions(const study::Parameters& parameters)
+    : streams(parameters.count("streams")),
+      seed(parameters.count("seed")),
+      is_weak(parameters.is("scaling", "weak")),
+      is_checked(!parameters.flag("no-check")) {}
+
+Index CommonOptions::global_size(const comm::World& world, const char* key, Index size) const {
+  const Index factor = is_weak ? world.size() : 1;
+  if (!__builtin_mul_overflow(size, factor, &size)) return size;
   throw InputError(formatted("--{} times {} ranks is beyond 64 bits", key, factor));
 }
 
-std::vector<Stream> Context::make_streams() const {
-  auto streams = tributary::make_streams(parameters.count("streams"));
+std::vector<Stream> Context::make_streams(Index count) const {
+  auto streams = tributary::make_streams(count);
   note_overlap(streams);
   return streams;
 }
@@ -58,6 +63,10 @@ void require_strong_scaling(const study::Parameters& parameters, const std::stri
   if (parameters.has(key) && parameters.is("scaling", "weak")) {
     throw InputError(formatted("--scaling weak needs generated data, but --{} fixes the size; drop one of them", key));
   }
+}
+
+std::string shape_of_file(const std::optional<std::string>& path, Index rows, Index cols) {
+  return path ? formatted("{} is {} x {}", *path, rows, cols) : "";
 }
 
 study::Option format_option() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <string>
@@ -12,6 +13,24 @@
 
 namespace tributary {
 
+/// The options that every workload has. Each derives its own from these, and a case reads nothing else.
+struct CommonOptions {
+  explicit CommonOptions(const study::Parameters& parameters);
+
+  /// The `size` that the option `key` gives, over all ranks.
+  Index global_size(const comm::World& world, const char* key, Index size) const;
+
+  Index streams;
+  std::uint64_t seed;
+  bool is_weak, is_checked;
+};
+
+/// The value of an enumeration whose `names` are in its order.
+template <class Enumeration>
+Enumeration named(const std::vector<std::string>& names, const std::string& name) {
+  return static_cast<Enumeration>(std::find(names.begin(), names.end(), name) - names.begin());
+}
+
 /// What a case is given. All of it outlives the case.
 struct Context {
   const comm::World& world;
@@ -21,14 +40,13 @@ struct Context {
   std::vector<std::string>& notes;  ///< for the reader of the results
   bool is_linalg_chosen = false;    ///< false under --linalg auto
 
-  /// The size that the option `key` asks for, over all ranks.
-  Index global_size(const std::string& key) const;
-
-  /// --streams new streams.
-  std::vector<Stream> make_streams() const;
+  /// `count` new streams.
+  std::vector<Stream> make_streams(Index count) const;
 
   /// Notes it if `streams` are several but cannot run side by side.
   void note_overlap(const std::vector<Stream>& streams) const;
+
+  const std::string& linalg_name() const { return linalg::path_names[static_cast<int>(linalg)]; }
 
   /// Readies the transport, which one rank does not use.
   void connect(Index bytes) const;
@@ -48,6 +66,8 @@ class Case {
   virtual ~Case() = default;
 
   virtual Footprint footprint() const = 0;
+  /// As in "train.csv is 5 x 3", if a file settled the size, which the user then never typed.
+  virtual std::string data_shape() const { return ""; }
   virtual void set_up() = 0;
 
   /// For figures that need more timings than the step's own.
@@ -94,6 +114,9 @@ void require_beside(const study::Parameters& parameters, const std::string& need
 
 /// Refuses --scaling weak where the file under `key` fixes the size.
 void require_strong_scaling(const study::Parameters& parameters, const std::string& key);
+
+/// For Case::data_shape; empty without a `path`.
+std::string shape_of_file(const std::optional<std::string>& path, Index rows, Index cols);
 
 /// The option that overrides the detection of a data file's format.
 study::Option format_option();

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include <tributary/comm/records.hpp>
 #include <tributary/io/input_error.hpp>
 
 #include "catch.hpp"
@@ -84,6 +85,39 @@ TEST_CASE("every transport sums, broadcasts and exchanges, through buffers small
     comm->broadcast(stream, from.data(), length * sizeof(double));
     CHECK(download(stream, from.data(), length) == numbers(length, 0, 1));
   }
+}
+
+TEST_CASE("a transport refuses what it has no room for, and messages that cannot match", "[ranks]") {
+  const auto& world = machine().world;
+  const auto stream = make_streams(1).front();
+  const Buffer<double> data("test", 100);
+  const auto sum = [&](comm::Communicator& comm, Index count) {
+    comm.all_reduce(stream, data.data(), data.data(), count, comm::Type::f64, comm::Reduction::sum);
+  };
+  const auto whole = comm::make_staged_mpi(world), chunked = comm::make_staged_mpi(world, 64);
+  for (auto* comm : {whole.get(), chunked.get()}) {
+    CHECK_THROWS_WITH(sum(*comm, 1), mentions("call reserve"));
+    CHECK_THROWS_WITH(comm->broadcast(stream, data.data(), 8), mentions("call reserve"));
+    comm->reserve(80);
+    CHECK_THROWS_WITH(sum(*comm, -1), mentions("-8 bytes"));
+  }
+  CHECK_THROWS_WITH(sum(*whole, 11), mentions("88 bytes, but reserve made room for 80"));
+  if (world.size() > 1) CHECK_THROWS_WITH(whole->sum(stream, data.data(), 100), mentions("800 bytes"));
+  const comm::Message own{world.rank(), data.data(), 8};
+  CHECK_THROWS_WITH(whole->send(stream, {world.size(), data.data(), 8}), mentions("for rank"));
+  CHECK_THROWS_WITH(whole->receive(stream, own), mentions("sends itself 0 bytes, but receives 8"));
+  CHECK_THROWS_WITH(whole->exchange(stream, std::vector{own, own}, {}), mentions("two messages"));
+}
+
+TEST_CASE("records keep every bit and byte between ranks", "[ranks]") {
+  const auto& world = machine().world;
+  const std::string text("a\t\n\0\xff b", 7);
+  const auto all =
+      all_gather_records<study::Check>(world, {world.is_root() ? NAN : 0.1 * world.rank(), INFINITY, text});
+  CHECK(std::ssize(all) == world.size());
+  CHECK(std::isnan(all[0].error));
+  for (int rank = 1; rank < world.size(); ++rank) CHECK(all[rank].error == 0.1 * rank);
+  CHECK((all.back().tolerance == INFINITY && all.back().what == text));
 }
 
 TEST_CASE("counts past 2^31 are split, not truncated", "[ranks]") {

@@ -96,7 +96,7 @@ def transports():
 
 
 def dense_paths():
-    return ["portable"] + ["vendor"] * ("vendor: not built" not in info().out)
+    return ["portable", "kokkos-kernels"] + ["vendor"] * ("vendor: not built" not in info().out)
 
 
 def assert_all_passed(done):

@@ -58,6 +58,7 @@ def test_generated_problems_agree(tmp_path, ranks):
         "uniform": {**small, "placement": PLACEMENTS, "pin": pins, "streams": [1, 3]},
         "zipf": {**small, "distribution": "zipf", "placement": PLACEMENTS, "linalg": dense_paths(), "precision": "f64"},
         "shapes": {**small, "embedding_dim": [1, 4, 37, 300], "hidden_dim": [1, 4, 68, 200, 260, 1028]},
+        "variants": {**small, "variant": "all", "placement": PLACEMENTS[:2], "precision": "all", "streams": 2},
         "long batches": {**small, "batch_size": 3001, "embedding_dim": 128, "placement": "mapped", "streams": 4},
         "one id": {**small, "vocab": 1, "batch_size": 1, "length": 1, "placement": PLACEMENTS},
     }
@@ -66,6 +67,9 @@ def test_generated_problems_agree(tmp_path, ranks):
     sums = {name: [c["results"]["checksum"] for c in done.cases.values() if c["name"] == name] for name in cases}
     for name in "uniform", "zipf", "one id":
         assert_allclose(sums[name], sums[name][0], rtol=1e-6)
+    assert_allclose(sums["variants"], sums["uniform"][0], rtol=1e-6)
+    for case in done.cases.values():
+        assert case["results"]["path"].startswith(case["parameters"]["variant"])
     assert sums["uniform"][0] != sums["zipf"][0]
     assert (done.cases["shapes/embedding-dim=300/hidden-dim=200"]["results"]["path"] == "fused") == on_gpu()
 
@@ -79,7 +83,7 @@ def test_buffers_are_not_reused_too_soon(tmp_path):
         "embedding_dim": 512,
         "hidden_dim": 4096 if on_gpu() else 64,
     }
-    case = {**slow, "placement": ["host", "sharded"], "streams": [1, 2], "linalg": "portable"}
+    case = {**slow, "placement": ["host", "sharded"], "streams": [1, 2], "linalg": "plain"}
     assert_all_passed(run_deck(tmp_path, "embed", {"staging": case}))
 
 
@@ -90,7 +94,7 @@ def test_device_memory_follows_the_placement(tmp_path):
         "batch_size": 2,
         "batches": 1,
         "placement": PLACEMENTS,
-        "linalg": "portable",
+        "linalg": "kokkos-kernels",  # which has no workspace
     }
     done = run_deck(tmp_path, "embed", {"table": case}, ranks=2)
     tables = [round(case["results"]["device_bytes"] / (400_000 * 64 * 4), 1) for case in done.cases.values()]

@@ -82,11 +82,14 @@ def every_variant():
     paths = {"linalg": dense_paths(), "streams": 2}
     return {
         "fused": small("logreg", sync=["end", "block"], comm=transports(), streams=2),
+        "plain": small("logreg", variant="plain", streams=2),
         "unfused": small("logreg", variant="unfused", sync=["end", "op"], intercept=True, **paths),
         "svd": small("svd", method=["gram", "cholqr", "tsqr"], count=3, **paths),
         "vectors": small("svd", method=["gram", "cholqr", "tsqr"], vectors="factors", **paths),
         "embed": small("embed", placement="all", comm=transports(), streams=2),
         "layer": small("embed", **paths),
+        "one kernel": small("embed", variant=["fused", "plain"], streams=2),
+        "plain product": small("pipeline", linalg="plain"),
         "pipeline": small("pipeline", sync="all", link="all", linalg=dense_paths()),
         "allreduce": small("allreduce", comm=transports(), op="avg", overlap=[False, True], overlap_rows=1000),
     }

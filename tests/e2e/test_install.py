@@ -60,6 +60,16 @@ def test_an_outside_project_calls_a_kernel(installed, tmp_path):
     assert execute([str(tmp_path / "outside")]).out == "loss 693.147181\n"
 
 
+def test_the_first_release_s_program_builds_and_runs(installed, tmp_path):
+    if CACHE["TRIBUTARY_SANITIZE"] == "ON":
+        pytest.skip("a sanitized library needs the sanitizers' run-time libraries")
+    source = ROOT / "tests" / "release-1"
+    execute(["cmake", "-S", str(source), "-B", str(tmp_path), f"-DCMAKE_PREFIX_PATH={installed}", *as_this_build()])
+    execute(["cmake", "--build", str(tmp_path)])
+    for ranks in 1, 3:
+        assert " not " not in execute(command([], ranks, tmp_path / "program")).out
+
+
 @pytest.mark.parametrize(
     ("flag", "message"),
     [

@@ -13,8 +13,8 @@ def test_every_shape(tmp_path):
     cases = {
         f"{cols}": {"cols": cols, "rows": 200_000 // cols + 3, "intercept": [False, True], **BOTH} for cols in widths
     }
-    cases["few rows"] = {"rows": [1, 2, 9], "cols": [1, 100], "variant": ["fused", "unfused"], "streams": 2, **BOTH}
-    cases["long sums"] = {"rows": 3_000_000, "cols": [1, 5], "variant": ["fused", "unfused"], **BOTH}
+    cases["few rows"] = {"rows": [1, 2, 9], "cols": [1, 100], "variant": "all", "streams": 2, **BOTH}
+    cases["long sums"] = {"rows": 3_000_000, "cols": [1, 5], "variant": "all", **BOTH}
     assert_all_passed(run_deck(tmp_path, "logreg", cases))
 
 
@@ -27,7 +27,7 @@ def test_every_schedule_matches_numpy(tmp_path, ranks):
     own = {"coefficients": "beta.npy", "intercept": True, "block_rows": 70}
     apart = {"input": "x.npy", "labels": "y.npy", **own}
     cases = {
-        "fused": {**apart, "streams": [1, 2, 3], "sync": ["end", "block"]},
+        "one pass": {**apart, "variant": ["fused", "plain"], "streams": [1, 2, 3], "sync": ["end", "block"]},
         "unfused": {
             **apart,
             "variant": "unfused",
@@ -60,7 +60,7 @@ def test_extreme_margins(tmp_path, ranks):
             "input": text_file(tmp_path / name, rows),
             "coefficients": text_file(tmp_path / f"{name}.b", str(beta)),
         }
-        cases[name] = {**files, "variant": ["fused", "unfused"], **BOTH}
+        cases[name] = {**files, "variant": "all", **BOTH}
     for case in run_deck(tmp_path, "logreg", cases, ranks).cases.values():
         assert (case["results"]["loss"], *case["results"]["gradient"]) == answers[case["name"]][2:]
 

@@ -129,6 +129,26 @@ def test_auto_takes_the_cheapest_route_and_a_forced_one_fails(tmp_path, ranks):
     assert not list(tmp_path.glob("none*"))
 
 
+def test_the_results_say_whose_code_ran(tmp_path):
+    shape = {"rows": 300, "cols": 40, "linalg": [*dense_paths(), "plain"]}
+    cases = {"values": {**shape, "method": "all"}, "vectors": {**shape, "vectors": "factors"}}
+    if on_gpu() and "vendor" in dense_paths():
+        cases["large"] = {"rows": 2100, "cols": 2100, "condition": 2}
+    done = run_deck(tmp_path, "svd", cases)
+    assert_all_passed(done)
+    for case in done.cases.values():
+        makers = dict(line.split(": ") for line in case["results"]["routines"])
+        notes, path = " ".join(case["notes"]), case["parameters"]["linalg"]
+        spectrum = makers.get("eigenvalues") or makers.get("singular_values") or makers["svd"]
+        if path in ("portable", "plain"):
+            assert ("LAPACK" in spectrum, "LAPACK" in notes) == (case["name"] == "vectors",) * 2
+            assert ("plain" in makers.get("add_gram", path)) == (path == "plain")
+        elif path == "vendor" and on_gpu() and case["name"] != "vectors":
+            assert spectrum in notes and spectrum.startswith("cuSOLVER" if case["name"] == "large" else "Tributary")
+        else:
+            assert spectrum == ("cuSOLVER" if path == "vendor" and on_gpu() else "host LAPACK")
+
+
 def test_public_matrices(tmp_path):
     # The largest value, the rank, and the last value that is not zero.
     known = {

@@ -38,7 +38,9 @@ struct Both {
 };
 
 std::vector<Path> paths() {
-  return libraries_of(Path::vendor).empty() ? std::vector{Path::portable} : std::vector{Path::portable, Path::vendor};
+  std::vector all{Path::portable, Path::plain, Path::kokkos_kernels};
+  if (!libraries_of(Path::vendor).empty()) all.push_back(Path::vendor);
+  return all;
 }
 
 double draw(Index i, Index j) {
@@ -106,13 +108,13 @@ TEMPLATE_TEST_CASE("the Gram matrix, its factor and the solve give orthonormal c
 TEST_CASE("eigenvalues match a known spectrum at every order, also beyond the resident kernel's") {
   const auto stream = make_streams(1).front();
   const Index n = GENERATE(1, 2, 3, 9, 33, 129, 700, 1100, 2048, 2100);
-  const auto path = paths().back();
-  if (n > 700 && (device::build().runs_on_host || path == Path::portable)) return;
+  const auto path = GENERATE(Path::portable, paths().back());
+  if (n > (path == Path::portable ? 1100 : 700) && device::build().runs_on_host) return;
   // min(i, j) + 1 is the inverse of a second-difference matrix.
   const Both<double> a(stream, n, n, [](Index i, Index j) { return i <= j ? i + 1.0 : NAN; });
   const Buffer<double> values("test", n);
   const Buffer<int> failed("test", 1);
-  const auto dense = make_dense<double>(stream, path, {n});
+  const auto dense = make_dense<double>(stream, path, {n, 0, n % 2 == 1});
   stream.zero(failed.data(), 1);
   dense->eigenvalues(a.matrix, values.data(), failed.data());
   auto got = download(stream, values.data(), n);
@@ -124,4 +126,24 @@ TEST_CASE("eigenvalues match a known spectrum at every order, also beyond the re
   for (Index k = 0; k < n; ++k) wrong += std::abs(got[k] - expected(k)) < 1e-14 * expected(0) ? 0 : 1;
   CAPTURE(n);
   CHECK(wrong == 0);
+}
+
+TEST_CASE("every path refuses shapes that do not fit each other or its capacity") {
+  const auto stream = make_streams(1).front();
+  const Both<double> tall(stream, 5, 2, draw), square(stream, 3, 3, draw);
+  const auto a = tall.matrix, g = square.matrix, two = g.block(0, 2, 0, 2);
+  for (const auto path : paths()) {
+    const auto dense = make_dense<double>(stream, path, {2, 4});
+    CHECK_THROWS_WITH(dense->multiply("test", Op::none, 1, a, g, 0, a), mentions("multiply: b is 3 x 3, not 2 x 3"));
+    CHECK_THROWS_WITH(dense->multiply("test", Op::transpose, 1, a, a, 0, g), mentions("c is 3 x 3, not 2 x 2"));
+    CHECK_THROWS_WITH(dense->add_gram("test", a, g), mentions("g is 3 x 3, not 2 x 2"));
+    CHECK_THROWS_WITH(dense->add_gram("test", {a.data, 5, 2, 4}, two), mentions("with a stride of 4"));
+    CHECK_THROWS_WITH(dense->solve_right("test", g, a), mentions("r is 3 x 3, not 2 x 2"));
+    CHECK_THROWS_WITH(dense->cholesky(a, nullptr), mentions("is 5 x 2, not 2 x 2"));
+    CHECK_THROWS_WITH(dense->eigenvalues(g, a.data, nullptr), mentions("Capacity, whose cols is 2"));
+    CHECK_THROWS_WITH(dense->singular_values(g, a.data, nullptr), mentions("Capacity, whose cols is 2"));
+    CHECK_THROWS_WITH(dense->svd(two, a.data, two, two, nullptr), mentions("needs a Capacity with vectors"));
+    CHECK_THROWS_WITH(dense->qr(a, g.data, nullptr), mentions("whose qr_rows is 4"));
+    CHECK_THROWS_WITH(dense->apply_q(a, g.data, g, nullptr), mentions("c is 3 x 3, not 5 x 3"));
+  }
 }

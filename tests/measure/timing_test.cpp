@@ -36,5 +36,8 @@ TEST_CASE("efficiency is against the limit that binds, and unset for data in cac
   };
   CHECK(rated({.bytes = 1e10, .flops = 1e10, .working_set = 1e10}) == std::pair(0.5, std::string("read_gb_s")));
   CHECK(rated({.bytes = 1e9, .flops = 5e10, .working_set = 1e9}) == std::pair(0.25, std::string("gemm_f64_gflop_s")));
+  // A product slower than the multiply-add peak is no limit.
+  limits.set("fma_f64_gflop_s", 200.0);
+  CHECK(rated({.bytes = 1e9, .flops = 5e10, .working_set = 1e9}) == std::pair(0.125, std::string("fma_f64_gflop_s")));
   CHECK(rated({.bytes = 1e10, .working_set = 2e6}) == std::pair(-1.0, std::string()));
 }

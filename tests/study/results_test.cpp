@@ -71,9 +71,9 @@ TEST_CASE("the exit status is the first that applies") {
   CHECK(exit_status(results) == 0);
   results[0].status = Status::failed;
   CHECK(exit_status(results) == 1);
-  results[1].trouble = study::Trouble::input;
+  results[1].refusal = study::Refusal::input;
   CHECK(exit_status(results) == 2);
-  results[2].trouble = study::Trouble::memory;
+  results[2].refusal = study::Refusal::memory;
   CHECK(exit_status(results) == 3);
   CHECK(study::exit_status({study::CaseResult{results[0].planned}}) == 2);
 }

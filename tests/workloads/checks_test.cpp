@@ -2,6 +2,7 @@
 
 #include <tributary/device/random.hpp>
 #include <tributary/workloads/svd/reference.hpp>
+#include <tributary/workloads/svd/solver.hpp>
 
 #include "catch.hpp"
 #include "kernels.hpp"
@@ -29,6 +30,15 @@ TEST_CASE("both of svd's checks fail a wrong small value", "[ranks]") {
   }
 }
 
+TEST_CASE("a Solver refuses matrices that are not its problem's") {
+  const auto comm = comm::make_staged_mpi(machine().world);
+  const svd::Problem problem{.rows = 4, .cols = 2, .block_rows = 4};
+  CHECK_THROWS_WITH(svd::Solver<double>({}, *comm, problem), mentions("needs a stream"));
+  svd::Solver<double> solver(make_streams(1), *comm, problem);
+  CHECK_THROWS_WITH(solver.solve({}), mentions("has 0 elements, not 1"));
+  CHECK_THROWS_WITH(solver.solve({linalg::packed<const double>(nullptr, 3, 2)}), mentions("is 3 x 2, not 4 x 2"));
+}
+
 TEST_CASE("lookups are right at offsets past 2^31 elements") {
   constexpr Index width = 4, rows = (Index{1} << 31) / width + 9;
   if (machine().placement.free_share() < 1.2 * rows * width * sizeof(float)) {
@@ -37,7 +47,7 @@ TEST_CASE("lookups are right at offsets past 2^31 elements") {
   }
   const std::vector<float> expected{1, 2, 3, 4, -1, -2, -3, -4, 1, 2, 3, 4};
   CHECK(test_kernels::look_up_ends(rows, width, false) == expected);
-  if (const auto fused = test_kernels::look_up_ends(rows, width, true); !fused.empty()) CHECK(fused == expected);
+  CHECK(test_kernels::look_up_ends(rows, width, true) == expected);
 }
 
 TEST_CASE("the logreg kernel takes a caller's instance and strided rows, and names a wrong shape") {

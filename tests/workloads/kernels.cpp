@@ -8,7 +8,6 @@
 using namespace tributary;
 
 std::vector<float> test_kernels::look_up_ends(Index rows, Index width, bool fused) {
-  if (fused && !embed::FusedLinear::suits(width, width)) return {};
   const auto stream = make_streams(1).front();
   const auto table = uninitialised<Rows<float>>("table", rows, width),
              out = uninitialised<Rows<float>>("out", 3, width);

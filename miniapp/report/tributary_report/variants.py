@@ -72,7 +72,7 @@ def roofline(runs: list[Run]) -> Section:
         ]
         read = run.limits["read_gb_s"]
         for precision in ("f64", "f32"):
-            if peak := run.limits.get(f"gemm_{precision}_gflop_s"):
+            if peak := max(run.limits.get(f"{kind}_{precision}_gflop_s", 0) for kind in ("gemm", "fma")):
                 left, right = min(*intensity.values(), peak / read) / 2, max(*intensity.values(), peak / read) * 2
                 roof = [(left, left * read), (peak / read, peak), (right, peak)]
                 series.append(Series(f"{precision} roof: {read:,.0f} GB/s, {peak:,.0f} GFLOP/s", roof, "guide"))

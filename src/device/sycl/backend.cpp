@@ -86,6 +86,7 @@ Properties backend::query_properties() {
   facts.lanes = static_cast<int>(*std::min_element(sizes.begin(), sizes.end()));
   facts.cache_bytes =
       device.is_cpu() ? cpu_cache_bytes() : device.get_info<sycl::info::device::global_mem_cache_size>();
+  facts.scratch_bytes = device.get_info<sycl::info::device::local_mem_size>();
   return facts;
 }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include <tributary/device/cuda/native.hpp>
+#include <tributary/device/gpu/native.hpp>
 #include <tributary/device/runtime.hpp>
 
 namespace tributary::linalg::cuda {

@@ -2,7 +2,7 @@
 
 #include <tributary/device/stream.hpp>
 
-/// Eigenvalues of a symmetric matrix without a wait on the host: a reduction to tridiagonal form, then bisection.
+/// Tributary's own reduction to tridiagonal form for NVIDIA's GPUs, which needs more than Kokkos offers.
 namespace tributary::linalg::cuda {
 
 inline constexpr Index max_resident_order = 2048;
@@ -17,10 +17,5 @@ Index mailbox_size(Index order);
 /// large enough to square.
 void tridiagonalise(const Stream& stream, const double* matrix, Index order, double* diagonal, double* beside,
                     double* mailbox);
-
-/// Queues the `count` largest eigenvalues of a symmetric tridiagonal matrix, each to within rounding of its norm; NaN
-/// if it is not finite. Destroys both arrays, which must have `order` elements.
-template <class Real>
-void bisect(const Stream& stream, double* diagonal, double* beside, Index order, Real* values, Index count);
 
 }  // namespace tributary::linalg::cuda

@@ -3,9 +3,11 @@
 
 #include <tuple>
 
-#include <tributary/device/cuda/native.hpp>
+#include <tributary/device/gpu/native.hpp>
+#include <tributary/kernels/entries.hpp>
+#include <tributary/kernels/factorise.hpp>
 #include <tributary/linalg/cuda/tridiagonal.hpp>
-#include <tributary/linalg/entries.hpp>
+#include <tributary/linalg/elementwise.hpp>
 #include <tributary/linalg/fortran.hpp>
 #include <tributary/linalg/paths.hpp>
 
@@ -42,15 +44,15 @@ void keep_status(const Stream& stream, const int* info, int* failed) {
 /// singular values of `a`.
 template <class Real>
 void symmetrise(const Stream& stream, Matrix<const Real> a, double* to, Index order) {
-  for_each_entry(
-      stream, "tributary::linalg::symmetrise", order, order, KOKKOS_LAMBDA(Index i, Index j) {
+  kernels::for_each_entry(
+      stream, "tributary::linalg::symmetrise", kernels::columns_at(to, order, order), KOKKOS_LAMBDA(Index i, Index j) {
         const Index row = i < j ? i : j, col = (i < j ? j : i) - (order - a.cols);
         to[i + j * order] = row < a.rows && col >= 0 ? a.data[row + col * a.stride] : 0;
       });
 }
 
 template <class Real>
-class CudaLibraries final : public Dense<Real> {
+class CudaLibraries final : public DensePath<Real> {
  public:
   using typename Dense<Real>::In;
   using typename Dense<Real>::Out;
@@ -66,11 +68,20 @@ class CudaLibraries final : public Dense<Real> {
     check(cusolverDnCreate(&solver), "create");
     solver_.reset(solver);
     check(cusolverDnSetStream(solver, device::native(stream_.instance())), "set stream");
-    const Index order = capacity.vectors ? 0 : 2 * capacity.cols;
+    const Index order = 2 * capacity.cols;
     symmetric_ = {"tributary::linalg::symmetric", order * order};
     bands_ = {"tributary::linalg::bands", 3 * order};
     mailbox_ = {"tributary::linalg::mailbox", cuda::mailbox_size(std::min(order, cuda::max_resident_order))};
     info_ = {"tributary::linalg::info", 1};
+  }
+
+  const char* maker(Routine routine, Index cols) const override {
+    if (routine <= Routine::solve_right) return "cuBLAS";
+    if (routine != Routine::eigenvalues && routine != Routine::singular_values) return "cuSOLVER";
+    return cuda::fits_on_chip(routine == Routine::eigenvalues ? cols : 2 * cols)
+               ? "Tributary's CUDA reduction and Kokkos bisection"
+               : "cuSOLVER's reduction (the matrix is too large for Tributary's CUDA one) and Tributary's Kokkos "
+                 "bisection";
   }
 
   void multiply(const char* label, Op op, Real alpha, In a, In b, Real beta, Out c) override {
@@ -151,8 +162,8 @@ class CudaLibraries final : public Dense<Real> {
 
   /// Calls a cuSOLVER routine on `arguments`, a workspace and a status. The size that it wants does not always grow
   /// with the matrix, so the workspace grows on first use, during the warm-up.
-  template <class Work, class Sizer, class SizerArguments, class Routine, class Arguments>
-  void solve(const char* label, Sizer sizer, SizerArguments sizer_arguments, Routine routine, Arguments arguments,
+  template <class Work, class Sizer, class SizerArguments, class Solver, class Arguments>
+  void solve(const char* label, Sizer sizer, SizerArguments sizer_arguments, Solver routine, Arguments arguments,
              int* failed) {
     const device::Operation operation(stream_, label);
     int size = 0;
@@ -178,7 +189,9 @@ class CudaLibraries final : public Dense<Real> {
       solve<double>("tributary::linalg::tridiagonalise", cusolverDnDsytrd_bufferSize, head, cusolverDnDsytrd, head,
                     failed);
     }
-    cuda::bisect(stream_, diagonal, beside, order, values, a.cols);
+    kernels::bisect<Real>(stream_, Vector<double>(diagonal, order), Vector<double>(beside, order),
+                          Vector<Real>(values, a.cols));
+    fail_unless_finite(stream_, values, failed);
   }
 
   Stream stream_;
@@ -193,10 +206,10 @@ class CudaLibraries final : public Dense<Real> {
 }  // namespace
 
 template <class Real>
-std::unique_ptr<Dense<Real>> make_vendor(const Stream& stream, const Capacity& capacity) {
+std::unique_ptr<DensePath<Real>> make_vendor(const Stream& stream, const Capacity& capacity) {
   return std::make_unique<CudaLibraries<Real>>(stream, capacity);
 }
-template std::unique_ptr<Dense<float>> make_vendor(const Stream&, const Capacity&);
-template std::unique_ptr<Dense<double>> make_vendor(const Stream&, const Capacity&);
+template std::unique_ptr<DensePath<float>> make_vendor(const Stream&, const Capacity&);
+template std::unique_ptr<DensePath<double>> make_vendor(const Stream&, const Capacity&);
 
 }  // namespace tributary::linalg

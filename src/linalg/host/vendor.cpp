@@ -20,6 +20,10 @@ class HostBlas final : public LapackDense<Real> {
   using typename Dense<Real>::In;
   using typename Dense<Real>::Out;
 
+  const char* maker(Routine routine, Index cols) const override {
+    return routine <= Routine::solve_right ? "host BLAS" : LapackDense<Real>::maker(routine, cols);
+  }
+
   void multiply(const char* label, Op op, Real alpha, In a, In b, Real beta, Out c) override {
     const bool by_rows = c.rows > c.cols;
     share_out(label, by_rows ? c.rows : c.cols, [=](Index first, Index count) {
@@ -77,10 +81,10 @@ class HostBlas final : public LapackDense<Real> {
 }  // namespace
 
 template <class Real>
-std::unique_ptr<Dense<Real>> make_vendor(const Stream& stream, const Capacity& capacity) {
+std::unique_ptr<DensePath<Real>> make_vendor(const Stream& stream, const Capacity& capacity) {
   return std::make_unique<HostBlas<Real>>(stream, capacity);
 }
-template std::unique_ptr<Dense<float>> make_vendor(const Stream&, const Capacity&);
-template std::unique_ptr<Dense<double>> make_vendor(const Stream&, const Capacity&);
+template std::unique_ptr<DensePath<float>> make_vendor(const Stream&, const Capacity&);
+template std::unique_ptr<DensePath<double>> make_vendor(const Stream&, const Capacity&);
 
 }  // namespace tributary::linalg

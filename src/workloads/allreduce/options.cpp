@@ -2,7 +2,8 @@
 
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
-#include <tributary/workloads/allreduce/case.hpp>
+#include <tributary/workloads/allreduce/comparison.hpp>
+#include <tributary/workloads/allreduce/options.hpp>
 
 namespace tributary::allreduce {
 namespace {
@@ -37,8 +38,7 @@ std::vector<Index> sizes_in_range(study::Parameters& parameters, Index element) 
 
 std::vector<study::Parameters> resolve(study::Parameters parameters) {
   if (parameters.count("check") == 0) parameters.set("no-check", true);
-  const auto type = std::find(comm::type_names.begin(), comm::type_names.end(), parameters.text("datatype"));
-  const Index element = size_of(static_cast<comm::Type>(type - comm::type_names.begin()));
+  const Index element = size_of(named<comm::Type>(comm::type_names, parameters.text("datatype")));
   if (parameters.has("count")) {
     if (parameters.has("minbytes") || parameters.has("maxbytes")) {
       throw InputError("--count gives one size, and -b and -e a range; give only one");
@@ -72,6 +72,20 @@ std::vector<Option> foreign_options() {
 }
 
 }  // namespace
+
+Options::Options(const study::Parameters& parameters)
+    : CommonOptions(parameters),
+      bytes(parameters.count("bytes")),
+      iterations(parameters.count("iters")),
+      type(named<comm::Type>(comm::type_names, parameters.text("datatype"))),
+      reduction(named<comm::Reduction>(comm::reduction_names, parameters.text("op"))),
+      transport(parameters.text("comm")),
+      in_place(parameters.flag("in-place")),
+      is_blocking(parameters.count("blocking") == 1),
+      average(static_cast<measure::RankRule>(parameters.count("average"))),
+      overlap(parameters.flag("overlap")),
+      bucket_bytes(parameters.count("bucket-bytes")),
+      overlap_rows(parameters.count("overlap-rows")) {}
 
 Workload workload() {
   std::vector<Option> own = {
@@ -147,7 +161,8 @@ Workload workload() {
                        {"reduce alone", "reduce_seconds", Unit::seconds},
                        {"compute alone", "compute_seconds", Unit::seconds},
                        {"hidden", "hidden_fraction", Unit::percent},
-                       {"wrong", "wrong"}}},
+                       {"wrong", "wrong"}},
+           .interpreter = transport_comparisons()},
           make_case};
 }
 

@@ -1,4 +1,4 @@
-#include <tributary/workloads/embed/case.hpp>
+#include <tributary/workloads/embed/options.hpp>
 
 #include <tributary/workloads/embed/placement.hpp>
 #include <tributary/workloads/save.hpp>
@@ -13,44 +13,50 @@ template <class Real>
 class EmbedCase final : public Case {
  public:
   explicit EmbedCase(const Context& context)
-      : context_(context), options_(context.parameters), inputs_(context), lane_count_(options_.count("streams")) {
-    const bool is_split = options_.is("placement", "sharded") || options_.is("placement", "root");
+      : context_(context), options_(context.parameters), inputs_(context, options_) {
+    const bool is_split = options_.placement == Home::sharded || options_.placement == Home::root;
     placement_ = is_split ? make_split_table(context, inputs_) : make_whole_table(context, inputs_);
     most_own_ = inputs_.part_of(0, context.world.rank()).count;
     choose_variant();
     // A whole number of rounds, so that a batch overwrites only what its own stream wrote.
     const double round_bytes =
-        static_cast<double>(lane_count_) * inputs_.part_of(0, 0).count * inputs_.hidden * sizeof(Real);
+        static_cast<double>(options_.streams) * inputs_.part_of(0, 0).count * inputs_.hidden * sizeof(Real);
     kept_ = std::min(inputs_.batches,
-                     lane_count_ * std::max<Index>(1, static_cast<Index>(kept_output_bytes / round_bytes)));
-    if (options_.has("output")) kept_ = inputs_.batches;
+                     options_.streams * std::max<Index>(1, static_cast<Index>(kept_output_bytes / round_bytes)));
+    if (options_.output) kept_ = inputs_.batches;
   }
 
   Footprint footprint() const override {
     const double stride = Linear<Real>::stride_for(inputs_.width), size = sizeof(Real);
     const double rows = most_own_ * stride * size, weights = inputs_.hidden * stride * size;
     const double out = static_cast<double>(most_own_) * inputs_.hidden * size;
-    const double lane = rows + linalg::footprint_of(context_.linalg, {}, sizeof(Real)).device;
+    const double each = rows + linalg::footprint_of(context_.linalg, {}, sizeof(Real)).device;
     const auto table = placement_->footprint();
     return {table.device + kept_ * out +
-                (is_fused_ ? FusedLinear::bytes(inputs_.width, inputs_.hidden) : weights + lane_count_ * lane),
+                (is_one_kernel() ? 2 * kernels::Layer<Real>::bytes(inputs_.width, inputs_.hidden)
+                                 : weights + options_.streams * each),
             table.host + 2 * weights + rows + out};
   }
 
+  std::string data_shape() const override { return shape_of_file(options_.table, inputs_.vocab, inputs_.width); }
+
   void set_up() override {
-    streams_ = context_.make_streams();
+    streams_ = context_.make_streams(options_.streams);
     const auto& first = streams_.front();
     inputs_.load_layer();
     placement_->set_up(first);
-    if constexpr (std::is_same_v<Real, float>) {
-      if (is_fused_) fused_ = std::make_unique<FusedLinear>(first, inputs_.weights, inputs_.bias, inputs_.width);
+    if (is_one_kernel()) {
+      layer_ =
+          std::make_unique<kernels::Layer<Real>>(upload_layer(first, inputs_.weights, inputs_.bias, inputs_.width));
+    } else {
+      linear_ = std::make_unique<Linear<Real>>(first, inputs_.weights, inputs_.bias, inputs_.width);
     }
-    if (!is_fused_) linear_ = std::make_unique<Linear<Real>>(first, inputs_.weights, inputs_.bias, inputs_.width);
     for (const auto& stream : streams_) {
-      lanes_.push_back({stream, std::ssize(lanes_), linear_.get(), fused_.get()});
-      if (is_fused_) continue;
-      lanes_.back().dense = linalg::make_dense<Real>(stream, context_.linalg);
-      lanes_.back().rows = Linear<Real>::make_rows(stream, most_own_, inputs_.width);
+      layer_streams_.push_back({stream, std::ssize(layer_streams_), linear_.get(), layer_.get(),
+                                options_.variant == Variant::plain ? kernels::Version::plain : kernels::tuned});
+      if (is_one_kernel()) continue;
+      layer_streams_.back().dense = linalg::make_dense<Real>(stream, context_.linalg);
+      layer_streams_.back().rows = Linear<Real>::make_rows(stream, most_own_, inputs_.width);
     }
     outputs_ = {"tributary::embed::outputs", kept_ * most_own_ * inputs_.hidden};
   }
@@ -61,7 +67,7 @@ class EmbedCase final : public Case {
   }
 
   void enqueue() override {
-    for (Index k = 0; k < inputs_.batches; ++k) placement_->run(lanes_[k % lane_count_], k, output_of(k));
+    for (Index k = 0; k < inputs_.batches; ++k) placement_->run(layer_streams_[k % options_.streams], k, output_of(k));
   }
 
   void finish() override { wait_for_all(streams_, "tributary::embed: the outputs are complete"); }
@@ -93,28 +99,31 @@ class EmbedCase final : public Case {
     result.results.set("seconds_per_batch", timing.seconds.median / inputs_.batches);
     result.results.set("device_bytes", static_cast<Index>(context_.world.max(footprint().device)));
     result.results.set("checksum", context_.world.sum(last_batch_sum));
-    result.results.set("path", is_fused_ ? "fused" : "unfused, " + options_.text("linalg"));
+    result.results.set("path", variant_names[static_cast<int>(options_.variant)] +
+                                   (is_one_kernel() ? "" : ", " + context_.linalg_name()));
   }
 
   void save() override {
-    if (!options_.has("output")) return;
-    save_npy<Real>(context_.world, options_.text("output"), {inputs_.total_ids, inputs_.hidden}, [&](const auto& file) {
+    if (!options_.output) return;
+    save_npy<Real>(context_.world, *options_.output, {inputs_.total_ids, inputs_.hidden}, [&](const auto& file) {
       for_each_kept([&](Index position, const auto& outputs) { file.write(position * inputs_.hidden, outputs); });
     });
   }
 
  private:
   void choose_variant() {
-    const bool can_fuse = std::is_same_v<Real, float> && FusedLinear::suits(inputs_.width, inputs_.hidden) &&
-                          !placement_->is_on_host() && !options_.is("placement", "root");
-    if (options_.is("variant", "fused") && !can_fuse) {
-      throw Skip(
-          "the fused kernel needs a GPU that looks up its own rows, f32, and dimensions that are multiples of 4");
+    const bool can_fuse = !placement_->is_on_host() && options_.placement != Home::root;
+    if (options_.variant == Variant::automatic) {
+      const bool is_faster = std::is_same_v<Real, float> && FusedLinear::suits(inputs_.width, inputs_.hidden);
+      options_.variant = can_fuse && is_faster && !context_.is_linalg_chosen ? Variant::fused : Variant::unfused;
     }
-    is_fused_ =
-        options_.is("variant", "fused") || (options_.is("variant", "auto") && can_fuse && !context_.is_linalg_chosen);
-    options_.set("variant", is_fused_ ? "fused" : "unfused");
+    if (is_one_kernel() && !can_fuse) {
+      throw Skip("one kernel for lookup and layer needs a rank that looks up its own rows in device memory");
+    }
+    context_.parameters.set("variant", variant_names[static_cast<int>(options_.variant)]);
   }
+
+  bool is_one_kernel() const { return options_.variant != Variant::unfused; }
 
   Rows<Real> output_of(Index batch) const {
     return Rows<Real>(outputs_.data() + batch % kept_ * most_own_ * inputs_.hidden,
@@ -132,15 +141,14 @@ class EmbedCase final : public Case {
   }
 
   Context context_;
-  study::Parameters& options_;
+  Options options_;
   Inputs<Real> inputs_;
-  Index lane_count_, most_own_ = 0, kept_ = 0;
-  bool is_fused_ = false;
+  Index most_own_ = 0, kept_ = 0;
   std::vector<Stream> streams_;
   std::unique_ptr<Placement<Real>> placement_;
   std::unique_ptr<Linear<Real>> linear_;
-  std::unique_ptr<FusedLinear> fused_;
-  std::vector<Lane<Real>> lanes_;
+  std::unique_ptr<kernels::Layer<Real>> layer_;
+  std::vector<LayerStream<Real>> layer_streams_;
   Buffer<Real> outputs_;
 };
 

@@ -19,47 +19,45 @@ Index product(Index a, Index b) {
 }  // namespace
 
 template <class Real>
-Inputs<Real>::Inputs(const Context& context)
-    : table_draws(context.parameters.count("seed"), for_table),
+Inputs<Real>::Inputs(const Context& context, const Options& asked)
+    : options(asked),
+      vocab(options.vocab),
+      width(options.embedding_dim),
+      hidden(options.hidden_dim),
+      batches(options.batches),
+      table_draws(options.seed, for_table),
       world_(context.world),
-      options_(context.parameters),
-      id_draws_(options_.count("seed"), for_ids),
-      is_zipf_(options_.is("distribution", "zipf")) {
-  batch_ids = product(context.global_size("batch-size"), options_.count("length"));
+      id_draws_(options.seed, for_ids) {
+  batch_ids = product(options.global_size(world_, "batch-size", options.batch_size), options.length);
   world_.together([&] { open_files(context); });
-  vocab = options_.count("vocab");
-  width = options_.count("embedding-dim");
-  hidden = options_.count("hidden-dim");
-  batches = options_.count("batches");
   total_ids = file_ids_.empty() ? product(batches, batch_ids) : std::ssize(file_ids_);
   batch_ids = std::min(batch_ids, total_ids);
 }
 
 template <class Real>
 void Inputs<Real>::open_files(const Context& context) {
-  if (const auto path = options_.optional_text("table")) {
-    const auto& file = table_file.emplace(io::Source{*path, io::Purpose::embeddings, options_.text("format")});
-    options_.set("vocab", file.rows());
-    options_.set("embedding-dim", file.cols());
+  if (const auto& path = options.table) {
+    const auto& file = table_file.emplace(io::Source{*path, io::Purpose::embeddings, options.format});
+    context.parameters.set("vocab", vocab = file.rows());
+    context.parameters.set("embedding-dim", width = file.cols());
     context.notes = file.notes();
   }
-  if (const auto path = options_.optional_text("weights")) {
+  if (const auto& path = options.weights) {
     const auto& file = weights_file_.emplace(io::Source{*path});
-    const Index wanted = options_.count("embedding-dim");
     // An array of one dimension reads as a column, and can only mean one output.
-    const bool is_one_output = file.cols() == 1 && file.rows() == wanted;
-    if (file.cols() != wanted && !is_one_output) {
+    const bool is_one_output = file.cols() == 1 && file.rows() == width;
+    if (file.cols() != width && !is_one_output) {
       throw InputError(
           formatted("{0}: the weights are {1} x {2}, but the table's rows have {3} values; they must be "
                     "hidden x {3}",
-                    *path, file.rows(), file.cols(), wanted));
+                    *path, file.rows(), file.cols(), width));
     }
-    options_.set("hidden-dim", is_one_output ? 1 : file.rows());
+    context.parameters.set("hidden-dim", hidden = is_one_output ? 1 : file.rows());
     for (const auto& note : file.notes()) context.notes.push_back(note);
   }
-  if (const auto path = options_.optional_text("ids")) {
-    file_ids_ = io::read_ids(*path, options_.count("vocab"));
-    options_.set("batches", (std::ssize(file_ids_) + batch_ids - 1) / batch_ids);
+  if (const auto& path = options.ids) {
+    file_ids_ = io::read_ids(*path, vocab);
+    context.parameters.set("batches", batches = (std::ssize(file_ids_) + batch_ids - 1) / batch_ids);
   }
 }
 
@@ -71,15 +69,15 @@ void Inputs<Real>::load_layer() {
     if (const auto& file = weights_file_) {
       file->read({0, file->rows(), 0, file->cols(), file->cols()}, weights.data());
     } else {
-      const Random weight_draws(options_.count("seed"), for_weights), bias_draws(options_.count("seed"), for_bias);
+      const Random weight_draws(options.seed, for_weights), bias_draws(options.seed, for_bias);
       for (Index i = 0; i < hidden * width; ++i)
         weights[i] = static_cast<Real>(weight_draws.centred(i) / std::sqrt(width));
       for (Index h = 0; h < hidden; ++h) bias[h] = static_cast<Real>(bias_draws.centred(h));
     }
-    if (!options_.has("bias")) return;
-    const auto values = io::read_vector(options_.text("bias"));
+    if (!options.bias) return;
+    const auto values = io::read_vector(*options.bias);
     if (std::ssize(values) != hidden) {
-      throw InputError(formatted("{}: holds {}, but the layer has {}", options_.text("bias"),
+      throw InputError(formatted("{}: holds {}, but the layer has {}", *options.bias,
                                  study::counted(std::ssize(values), "value"), study::counted(hidden, "output")));
     }
     bias.assign(values.begin(), values.end());
@@ -89,7 +87,7 @@ void Inputs<Real>::load_layer() {
 template <class Real>
 Index Inputs<Real>::id_at(Index position) const {
   if (!file_ids_.empty()) return file_ids_[position];
-  if (!is_zipf_) return static_cast<Index>(id_draws_.bits(position) % vocab);
+  if (!options.is_zipf) return static_cast<Index>(id_draws_.bits(position) % vocab);
   // Id k has a probability proportional to log(1 + 1 / (k + 1)), which is nearly 1 / (k + 1).
   const double drawn = std::expm1(id_draws_.unit(position) * std::log1p(static_cast<double>(vocab)));
   return std::min(static_cast<Index>(drawn), vocab - 1);
@@ -107,7 +105,7 @@ auto Inputs<Real>::project(const Real* row) const -> Projection {
 
 template <class Real>
 void Inputs<Real>::prepare_check() {
-  const Random draws(options_.count("seed"), for_probe);
+  const Random draws(options.seed, for_probe);
   folded_.resize(width);
   folded_size_.resize(width);
   for (Index h = 0; h < hidden; ++h) {

@@ -6,7 +6,7 @@
 
 #include <tributary/device/random.hpp>
 #include <tributary/io/data_file.hpp>
-#include <tributary/workloads/workload.hpp>
+#include <tributary/workloads/embed/options.hpp>
 
 namespace tributary::embed {
 
@@ -14,8 +14,8 @@ namespace tributary::embed {
 template <class Real>
 class Inputs {
  public:
-  /// Collective. Opens the files, refuses any id that the table lacks, and writes the sizes back to the options.
-  explicit Inputs(const Context& context);
+  /// Collective. Opens the files, refuses any id that the table lacks, and writes the sizes back to the parameters.
+  Inputs(const Context& context, const Options& asked);
 
   /// Collective. Reads or generates `weights` and `bias`.
   void load_layer();
@@ -30,7 +30,8 @@ class Inputs {
   /// Compares the outputs for the ids from `position` with a random projection of the right ones.
   study::Check check(Index position, std::span<const Real> outputs);
 
-  Index vocab = 0, width = 0, hidden = 0, batch_ids = 0, batches = 0, total_ids = 0;
+  const Options& options;
+  Index vocab, width, hidden, batches, batch_ids = 0, total_ids = 0;
   std::optional<io::DataFile> table_file;
   Random table_draws;
   std::vector<Real> weights, bias;
@@ -46,11 +47,9 @@ class Inputs {
   Projection project(const Real* row) const;
 
   const comm::World& world_;
-  study::Parameters& options_;
   std::optional<io::DataFile> weights_file_;
   std::vector<Index> file_ids_;
   Random id_draws_;
-  bool is_zipf_;
   std::vector<double> probe_, folded_, folded_size_;
   Projection projected_bias_;
   std::vector<Projection> projected_file_;

@@ -4,8 +4,10 @@
 
 #include <tributary/device/kernels.hpp>
 #include <tributary/device/random.hpp>
+#include <tributary/kernels/lookup.hpp>
 #include <tributary/linalg/dense.hpp>
 
+/// The lookups of kernels/lookup.hpp, and layers whose weights come from the host.
 namespace tributary::embed {
 
 /// Queues rows(i, :) = table(ids(i), :). The ids must be in range. For a table in pinned memory, say so in `where`: the
@@ -40,24 +42,32 @@ class Linear {
   void apply(linalg::Dense<Real>& dense, const Real* rows, Rows<Real> out) const;
 
  private:
-  Index stride_;
+  Index stride_, hidden_;
   Buffer<Real> augmented_;
 };
 
-/// Lookup and layer as one kernel, for GPUs: the rows go from the table to scratch memory, and are never stored.
+/// The same `weights` and `bias`, for kernels::lookup_and_layer.
+template <class Real>
+kernels::Layer<Real> upload_layer(const Stream& stream, const std::vector<Real>& weights, const std::vector<Real>& bias,
+                                  Index width);
+
+/// Lookup and layer as one kernel: the rows go from the table to scratch memory, and are never stored.
 class FusedLinear {
  public:
+  /// Whether it is faster here than a lookup and a product. It is right anywhere.
   static bool suits(Index width, Index hidden) { return !runs_on_host && width % 4 == 0 && hidden % 4 == 0; }
-  static double bytes(Index width, Index hidden) { return (width + 16.0) * (hidden + 512.0) * 2 * sizeof(float); }
+  static double bytes(Index width, Index hidden) { return 2 * kernels::Layer<float>::bytes(width, hidden); }
 
-  FusedLinear(const Stream& stream, const std::vector<float>& weights, const std::vector<float>& bias, Index width);
+  FusedLinear(const Stream& stream, const std::vector<float>& weights, const std::vector<float>& bias, Index width)
+      : layer_(upload_layer(stream, weights, bias, width)) {}
 
-  /// Queues out(i, :) = table(ids(i), :) WT + b. The rows of `table` and of `out` must be contiguous.
-  void apply(const Stream& stream, ConstRows<float> table, ConstVector<Index> ids, Rows<float> out) const;
+  /// Queues out(i, :) = table(ids(i), :) WT + b.
+  void apply(const Stream& stream, ConstRows<float> table, ConstVector<Index> ids, Rows<float> out) const {
+    kernels::lookup_and_layer<float>(stream, table, ids, layer_, out);
+  }
 
  private:
-  int column_tiles_, column_threads_, depth_;
-  Buffer<float> tiles_, bias_;
+  kernels::Layer<float> layer_;
 };
 
 }  // namespace tributary::embed

@@ -1,7 +1,9 @@
-#include <tributary/workloads/embed/case.hpp>
+#include <tributary/workloads/embed/options.hpp>
 
 namespace tributary::embed {
 namespace {
+
+const std::vector<std::string> placement_names{"replicated", "sharded", "root", "host", "mapped", "rebroadcast"};
 
 std::vector<study::Parameters> resolve(study::Parameters parameters) {
   require_strong_scaling(parameters, "ids");
@@ -12,7 +14,31 @@ std::vector<std::string> output_files(const study::Parameters& parameters) {
   return parameters.has("output") ? std::vector{parameters.text("output")} : std::vector<std::string>{};
 }
 
+Memory memory_of(const study::Parameters& parameters, const char* what) {
+  return parameters.is("pin", "both") || parameters.is("pin", what) ? Memory::pinned : Memory::host;
+}
+
 }  // namespace
+
+Options::Options(const study::Parameters& parameters)
+    : CommonOptions(parameters),
+      vocab(parameters.count("vocab")),
+      batch_size(parameters.count("batch-size")),
+      length(parameters.count("length")),
+      embedding_dim(parameters.count("embedding-dim")),
+      hidden_dim(parameters.count("hidden-dim")),
+      batches(parameters.count("batches")),
+      is_zipf(parameters.is("distribution", "zipf")),
+      placement(named<Home>(placement_names, parameters.text("placement"))),
+      ids_memory(memory_of(parameters, "ids")),
+      rows_memory(memory_of(parameters, "rows")),
+      variant(named<Variant>(variant_names, parameters.text("variant"))),
+      table(parameters.optional_text("table")),
+      ids(parameters.optional_text("ids")),
+      weights(parameters.optional_text("weights")),
+      bias(parameters.optional_text("bias")),
+      output(parameters.optional_text("output")),
+      format(parameters.text("format")) {}
 
 Workload workload() {
   using study::Kind, study::Role, study::Unit;
@@ -38,7 +64,7 @@ Workload workload() {
       {.key = "placement",
        .kind = Kind::choice,
        .help = "where the table lives",
-       .choices = {"replicated", "sharded", "root", "host", "mapped", "rebroadcast"},
+       .choices = placement_names,
        .role = Role::variant},
       {.key = "pin",
        .kind = Kind::choice,
@@ -47,8 +73,9 @@ Workload workload() {
        .role = Role::variant},
       {.key = "variant",
        .kind = Kind::choice,
-       .help = "lookup and layer as one kernel or two; auto fuses where it can, unless --linalg names a path",
-       .choices = {"auto", "fused", "unfused"},
+       .help = "lookup and layer as one tuned kernel, as two, or as one plain kernel; auto fuses where that is faster, "
+               "unless --linalg names a path",
+       .choices = variant_names,
        .role = Role::variant},
       {.key = "table", .kind = Kind::input, .help = "your own table"},
       format_option(),

@@ -7,7 +7,7 @@ Placement<Real>::Placement(const Context& context, const Inputs<Real>& inputs)
     : context_(context),
       world_(context.world),
       inputs_(inputs),
-      lanes_(context.parameters.count("streams")),
+      streams_(inputs.options.streams),
       stride_(Linear<Real>::stride_for(inputs.width)),
       most_own_(inputs.part_of(0, world_.rank()).count) {}
 
@@ -40,7 +40,7 @@ Buffer<Real> Placement<Real>::load_table(const Stream& stream, Share rows, Memor
 template <class Real>
 void Placement<Real>::load_ids(bool whole) {
   ids_stride_ = whole ? inputs_.batch_ids : most_own_;
-  ids_ = {"tributary::embed::ids", ids_stride_ * inputs_.batches, memory_for("ids")};
+  ids_ = {"tributary::embed::ids", ids_stride_ * inputs_.batches, inputs_.options.ids_memory};
   for (Index k = 0; k < inputs_.batches; ++k) {
     const Share batch = inputs_.batch(k), part = whole ? Share{0, batch.count} : inputs_.part_of(k, world_.rank());
     for (Index i = 0; i < part.count; ++i) ids_[k * ids_stride_ + i] = inputs_.id_at(batch.first + part.first + i);
@@ -48,16 +48,10 @@ void Placement<Real>::load_ids(bool whole) {
 }
 
 template <class Real>
-ConstVector<Index> Placement<Real>::send_ids(const Lane<Real>& lane, const Index* from, Index count,
+ConstVector<Index> Placement<Real>::send_ids(const LayerStream<Real>& on, const Index* from, Index count,
                                              const Buffer<Index>& to) const {
-  lane.stream.copy("tributary::embed::ids", to.data(), from, count);
+  on.stream.copy("tributary::embed::ids", to.data(), from, count);
   return ConstVector<Index>(to.data(), count);
-}
-
-template <class Real>
-Memory Placement<Real>::memory_for(const std::string& pinnable) const {
-  const auto& pin = context_.parameters.text("pin");
-  return pin == "both" || pin == pinnable ? Memory::pinned : Memory::host;
 }
 
 template class Placement<float>;

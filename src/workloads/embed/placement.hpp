@@ -10,11 +10,12 @@ namespace tributary::embed {
 
 /// One stream, with what it needs to take a batch's rows through the layer.
 template <class Real>
-struct Lane {
+struct LayerStream {
   Stream stream;
   Index number = 0;
   const Linear<Real>* linear = nullptr;
-  const FusedLinear* fused = nullptr;  ///< in place of `linear`, `dense` and `rows`
+  const kernels::Layer<Real>* layer = nullptr;  ///< for one kernel, in place of `linear`, `dense` and `rows`
+  kernels::Version version = kernels::tuned;
   std::unique_ptr<linalg::Dense<Real>> dense = {};
   Buffer<Real> rows = {};
 
@@ -23,9 +24,7 @@ struct Lane {
 
   /// Queues the layer on table(ids).
   void apply(ConstRows<Real> table, ConstVector<Index> ids, Rows<Real> out) const {
-    if constexpr (std::is_same_v<Real, float>) {
-      if (fused != nullptr) return fused->apply(stream, table, ids, out);
-    }
+    if (layer != nullptr) return kernels::lookup_and_layer<Real>(stream, table, ids, *layer, out, version);
     const Index width = table.extent(1);
     lookup<Real>(stream, table, ids, rows_at(rows.data(), ids.extent(0), width, Linear<Real>::stride_for(width)));
     apply(out);
@@ -42,8 +41,8 @@ class Placement {
   virtual Footprint footprint() const = 0;
   virtual void set_up(const Stream& stream) = 0;
 
-  /// Queues this rank's part of a batch on `lane`, from its ids on the host to `out`.
-  virtual void run(const Lane<Real>& lane, Index batch, Rows<Real> out) = 0;
+  /// Queues this rank's part of a batch on `on`, from its ids on the host to `out`.
+  virtual void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) = 0;
 
   /// Whether the rows cross the host link.
   virtual bool is_on_host() const { return false; }
@@ -61,22 +60,22 @@ class Placement {
   void load_ids(bool whole);
   const Index* host_ids(Index batch) const { return ids_.data() + batch * ids_stride_; }
 
-  /// Queues the copy of `count` ids to a buffer from `per_lane`.
-  ConstVector<Index> send_ids(const Lane<Real>& lane, const Index* from, Index count, const Buffer<Index>& to) const;
+  /// Queues the copy of `count` ids to a buffer from `per_stream`.
+  ConstVector<Index> send_ids(const LayerStream<Real>& on, const Index* from, Index count,
+                              const Buffer<Index>& to) const;
 
-  /// A buffer for each lane, or `each` for each.
+  /// A buffer for each stream, or `each` for each.
   template <class T>
-  std::vector<Buffer<T>> per_lane(const char* label, Index count, Memory memory = Memory::device,
-                                  Index each = 1) const {
+  std::vector<Buffer<T>> per_stream(const char* label, Index count, Memory memory = Memory::device,
+                                    Index each = 1) const {
     std::vector<Buffer<T>> buffers;
-    while (std::ssize(buffers) < each * lanes_) buffers.emplace_back(label, count, memory);
+    while (std::ssize(buffers) < each * streams_) buffers.emplace_back(label, count, memory);
     return buffers;
   }
 
-  /// Of two buffers that the host fills for a lane, the one for this batch: the other's copy may still be under way.
-  Index slot_of(const Lane<Real>& lane, Index batch) const { return 2 * lane.number + batch / lanes_ % 2; }
+  /// Of two buffers that the host fills for a stream, the one for this batch: the other's copy may still be under way.
+  Index slot_of(const LayerStream<Real>& on, Index batch) const { return 2 * on.number + batch / streams_ % 2; }
 
-  Memory memory_for(const std::string& pinnable) const;
   ConstRows<Real> as_table(const Buffer<Real>& buffer) const {
     return ConstRows<Real>(buffer.data(), buffer.size() / inputs_.width, inputs_.width);
   }
@@ -84,7 +83,7 @@ class Placement {
   Context context_;
   const comm::World& world_;
   const Inputs<Real>& inputs_;
-  Index lanes_, stride_;
+  Index streams_, stride_;
   Index most_own_;  ///< the most ids of a batch that this rank has
 
  private:

@@ -27,32 +27,31 @@ class OnRoot final : public Placement<Real> {
 
   Footprint footprint() const override {
     auto need = this->table_footprint(table_rows_, Memory::device, batch_ids_);
-    return {need.device + this->lanes_ * (this->id_bytes(batch_ids_) + this->row_bytes(batch_ids_)),
+    return {need.device + this->streams_ * (this->id_bytes(batch_ids_) + this->row_bytes(batch_ids_)),
             need.host + this->context_.staging_bytes(message_bytes())};
   }
 
   void set_up(const Stream& stream) override {
     table_ = this->load_table(stream, {0, table_rows_}, Memory::device);
     if (this->world_.is_root()) this->load_ids(true);
-    ids_ = this->template per_lane<Index>("tributary::embed::ids", batch_ids_);
+    ids_ = this->template per_stream<Index>("tributary::embed::ids", batch_ids_);
     while (rows_.size() < ids_.size())
       rows_.push_back(Linear<Real>::make_rows(stream, batch_ids_, this->inputs_.width));
     this->context_.connect(static_cast<Index>(message_bytes()));
   }
 
-  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
+  void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
     const Index stride = this->stride_, count = this->inputs_.batch(batch).count;
     if (this->world_.is_root()) {
-      Real* const rows = rows_[lane.number].data();
-      lookup<Real>(lane.stream, this->as_table(table_),
-                   this->send_ids(lane, this->host_ids(batch), count, ids_[lane.number]),
+      Real* const rows = rows_[on.number].data();
+      lookup<Real>(on.stream, this->as_table(table_), this->send_ids(on, this->host_ids(batch), count, ids_[on.number]),
                    rows_at(rows, count, this->inputs_.width, stride));
       for (int rank = 0; rank < this->world_.size(); ++rank) counts_[rank] = this->inputs_.part_of(batch, rank).count;
       list_messages(sends_, rows, counts_, stride);
     }
-    const comm::Message own{0, lane.rows.data(), static_cast<Index>(this->row_bytes(out.extent(0)))};
-    this->context_.comm.exchange(lane.stream, sends_, {&own, 1});
-    lane.apply(out);
+    const comm::Message own{0, on.rows.data(), static_cast<Index>(this->row_bytes(out.extent(0)))};
+    this->context_.comm.exchange(on.stream, sends_, {&own, 1});
+    on.apply(out);
   }
 
  private:
@@ -84,43 +83,44 @@ class Sharded final : public Placement<Real> {
   Footprint footprint() const override {
     const double own = this->most_own_, whole = this->inputs_.batch_ids;
     auto need = this->table_footprint(shard_.count, Memory::device, this->most_own_);
-    return {need.device + this->lanes_ * (this->id_bytes(2 * own + whole) + this->row_bytes(own + whole)),
-            need.host + this->lanes_ * this->id_bytes(4 * own) + this->context_.staging_bytes(message_bytes())};
+    return {need.device + this->streams_ * (this->id_bytes(2 * own + whole) + this->row_bytes(own + whole)),
+            need.host + this->streams_ * this->id_bytes(4 * own) + this->context_.staging_bytes(message_bytes())};
   }
 
   void set_up(const Stream& stream) override {
     const Index own = this->most_own_, whole = this->inputs_.batch_ids, width = this->inputs_.width;
     table_ = this->load_table(stream, shard_, Memory::device);
     this->load_ids(false);
-    host_plans_ = this->template per_lane<Index>("tributary::embed::plan", 2 * own, this->memory_for("ids"), 2);
+    host_plans_ =
+        this->template per_stream<Index>("tributary::embed::plan", 2 * own, this->inputs_.options.ids_memory, 2);
     plan_sent_.resize(host_plans_.size());
-    plans_ = this->template per_lane<Index>("tributary::embed::plan", 2 * own);
-    requests_ = this->template per_lane<Index>("tributary::embed::requests", whole);
-    answers_ = this->template per_lane<Real>("tributary::embed::answers", whole * width);
-    arrivals_ = this->template per_lane<Real>("tributary::embed::arrivals", own * width);
+    plans_ = this->template per_stream<Index>("tributary::embed::plan", 2 * own);
+    requests_ = this->template per_stream<Index>("tributary::embed::requests", whole);
+    answers_ = this->template per_stream<Real>("tributary::embed::answers", whole * width);
+    arrivals_ = this->template per_stream<Real>("tributary::embed::arrivals", own * width);
     this->context_.connect(static_cast<Index>(message_bytes()));
   }
 
-  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
-    const Index count = out.extent(0), width = this->inputs_.width, slot = this->slot_of(lane, batch);
+  void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
+    const Index count = out.extent(0), width = this->inputs_.width, slot = this->slot_of(on, batch);
     plan_sent_[slot].wait("tributary::embed: the host refills a buffer of sorted ids next");
     sort_by_owner(this->host_ids(batch), count, host_plans_[slot].data());
-    this->send_ids(lane, host_plans_[slot].data(), 2 * count, plans_[lane.number]);
-    plan_sent_[slot].record(lane.stream);
+    this->send_ids(on, host_plans_[slot].data(), 2 * count, plans_[on.number]);
+    plan_sent_[slot].record(on.stream);
     this->world_.all_to_all(asked_, served_);
 
-    Index *const plan = plans_[lane.number].data(), *const requests = requests_[lane.number].data();
-    Real *const answers = answers_[lane.number].data(), *const arrivals = arrivals_[lane.number].data();
+    Index *const plan = plans_[on.number].data(), *const requests = requests_[on.number].data();
+    Real *const answers = answers_[on.number].data(), *const arrivals = arrivals_[on.number].data();
     list_messages(sends_, plan, asked_, 1);
     list_messages(receives_, requests, served_, 1);
-    this->context_.comm.exchange(lane.stream, sends_, receives_);
+    this->context_.comm.exchange(on.stream, sends_, receives_);
     const Index served = std::accumulate(served_.begin(), served_.end(), Index{0});
-    lookup<Real>(lane.stream, this->as_table(table_), ConstVector<Index>(requests, served),
+    lookup<Real>(on.stream, this->as_table(table_), ConstVector<Index>(requests, served),
                  Rows<Real>(answers, served, width));
     list_messages(sends_, answers, served_, width);
     list_messages(receives_, arrivals, asked_, width);
-    this->context_.comm.exchange(lane.stream, sends_, receives_);
-    lane.apply(ConstRows<Real>(arrivals, count, width), ConstVector<Index>(plan + count, count), out);
+    this->context_.comm.exchange(on.stream, sends_, receives_);
+    on.apply(ConstRows<Real>(arrivals, count, width), ConstVector<Index>(plan + count, count), out);
   }
 
  private:
@@ -152,7 +152,7 @@ class Sharded final : public Placement<Real> {
 
 template <class Real>
 std::unique_ptr<Placement<Real>> make_split_table(const Context& context, const Inputs<Real>& inputs) {
-  if (context.parameters.is("placement", "root")) return std::make_unique<OnRoot<Real>>(context, inputs);
+  if (inputs.options.placement == Home::root) return std::make_unique<OnRoot<Real>>(context, inputs);
   return std::make_unique<Sharded<Real>>(context, inputs);
 }
 template std::unique_ptr<Placement<float>> make_split_table(const Context&, const Inputs<float>&);

@@ -15,7 +15,7 @@ class Resident : public Placement<Real> {
 
   Footprint footprint() const override {
     auto need = this->table_footprint(this->inputs_.vocab, memory_, this->most_own_);
-    need.device += this->lanes_ * this->id_bytes(this->most_own_);
+    need.device += this->streams_ * this->id_bytes(this->most_own_);
     return need;
   }
 
@@ -24,8 +24,8 @@ class Resident : public Placement<Real> {
     set_up_ids();
   }
 
-  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
-    lane.apply(this->as_table(table_), own_ids(lane, batch, out.extent(0)), out);
+  void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
+    on.apply(this->as_table(table_), own_ids(on, batch, out.extent(0)), out);
   }
 
   bool is_on_host() const override { return memory_ != Memory::device; }
@@ -33,11 +33,11 @@ class Resident : public Placement<Real> {
  protected:
   void set_up_ids() {
     this->load_ids(false);
-    ids_ = this->template per_lane<Index>("tributary::embed::ids", this->most_own_);
+    ids_ = this->template per_stream<Index>("tributary::embed::ids", this->most_own_);
   }
 
-  ConstVector<Index> own_ids(const Lane<Real>& lane, Index batch, Index count) const {
-    return this->send_ids(lane, this->host_ids(batch), count, ids_[lane.number]);
+  ConstVector<Index> own_ids(const LayerStream<Real>& on, Index batch, Index count) const {
+    return this->send_ids(on, this->host_ids(batch), count, ids_[on.number]);
   }
 
   Buffer<Real> table_;
@@ -48,23 +48,23 @@ class Resident : public Placement<Real> {
 };
 
 /// The table is in pinned host memory. Lookups that all shared the link would end together, and leave it idle during
-/// their products, so only half of the lanes look up at a time.
+/// their products, so only half of the streams look up at a time.
 template <class Real>
 class Mapped final : public Resident<Real> {
  public:
   Mapped(const Context& context, const Inputs<Real>& inputs)
       : Resident<Real>(context, inputs, Memory::pinned),
-        link_free_(runs_on_host ? this->lanes_ : (this->lanes_ + 1) / 2) {}
+        link_free_(runs_on_host ? this->streams_ : (this->streams_ + 1) / 2) {}
 
-  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
+  void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
     const Index count = out.extent(0);
-    const auto ids = this->own_ids(lane, batch, count);
+    const auto ids = this->own_ids(on, batch, count);
     Event& link_free = link_free_[batch % link_free_.size()];
-    lane.stream.wait_for(link_free);
-    lookup<Real>(lane.stream, this->as_table(this->table_), ids,
-                 rows_at(lane.rows.data(), count, this->inputs_.width, this->stride_), Memory::pinned);
-    link_free.record(lane.stream);
-    lane.apply(out);
+    on.stream.wait_for(link_free);
+    lookup<Real>(on.stream, this->as_table(this->table_), ids,
+                 rows_at(on.rows.data(), count, this->inputs_.width, this->stride_), Memory::pinned);
+    link_free.record(on.stream);
+    on.apply(out);
   }
 
  private:
@@ -92,13 +92,13 @@ class Rebroadcast final : public Resident<Real> {
     this->context_.connect(this->table_.size() * sizeof(Real));
   }
 
-  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
+  void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
     const auto& table = this->table_;
-    lane.stream.wait_for(table_free_);
-    lane.stream.copy("tributary::embed::refresh", table.data(), original_.data(), original_.size());
-    if (this->world_.size() > 1) this->context_.comm.broadcast(lane.stream, table.data(), table.size() * sizeof(Real));
-    Resident<Real>::run(lane, batch, out);
-    table_free_.record(lane.stream);
+    on.stream.wait_for(table_free_);
+    on.stream.copy("tributary::embed::refresh", table.data(), original_.data(), original_.size());
+    if (this->world_.size() > 1) this->context_.comm.broadcast(on.stream, table.data(), table.size() * sizeof(Real));
+    Resident<Real>::run(on, batch, out);
+    table_free_.record(on.stream);
   }
 
  private:
@@ -114,34 +114,37 @@ class OnHost final : public Placement<Real> {
 
   Footprint footprint() const override {
     auto need = this->table_footprint(this->inputs_.vocab, Memory::host, this->most_own_);
-    need.host += 2 * this->lanes_ * this->row_bytes(this->most_own_);
+    need.host += 2 * this->streams_ * this->row_bytes(this->most_own_);
     return need;
   }
 
   void set_up(const Stream& stream) override {
     table_ = this->load_table(stream, {0, this->inputs_.vocab}, Memory::host);
     this->load_ids(false);
-    copied_.resize(2 * this->lanes_);
+    copied_.resize(2 * this->streams_);
     while (staged_.size() < copied_.size()) {
       staged_.push_back(
-          Linear<Real>::make_rows(stream, this->most_own_, this->inputs_.width, this->memory_for("rows")));
+          Linear<Real>::make_rows(stream, this->most_own_, this->inputs_.width, this->inputs_.options.rows_memory));
     }
     if (runs_on_host) return;
-    host_lane_ = make_copy_stream("host threads");
+    host_stream_ = make_copy_stream("host threads");
     if (device::host_threads() == 1) {
       this->context_.notes.emplace_back(
           "one host thread looked up; more need a Kokkos with OpenMP, and cores for the rank (mpirun --bind-to none)");
     }
   }
 
-  void run(const Lane<Real>& lane, Index batch, Rows<Real> out) override {
-    const Index slot = this->slot_of(lane, batch), count = out.extent(0);
+  void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
+    const Index slot = this->slot_of(on, batch), count = out.extent(0);
     copied_[slot].wait("tributary::embed: the host refills a staging buffer next");
-    lookup_on_host(host_lane_ ? *host_lane_ : lane.stream, table_.data(), this->inputs_.width, this->host_ids(batch),
-                   count, staged_[slot].data(), this->stride_);
-    lane.stream.copy("tributary::embed::rows", lane.rows.data(), staged_[slot].data(), count * this->stride_);
-    copied_[slot].record(lane.stream);
-    lane.apply(out);
+    kernels::lookup_on_host<Real>(
+        host_stream_ ? *host_stream_ : on.stream,
+        kernels::HostRows<const Real>(table_.data(), this->inputs_.vocab, this->inputs_.width),
+        kernels::HostIds(this->host_ids(batch), count),
+        kernels::HostRows<Real>(staged_[slot].data(), count, this->stride_));
+    on.stream.copy("tributary::embed::rows", on.rows.data(), staged_[slot].data(), count * this->stride_);
+    copied_[slot].record(on.stream);
+    on.apply(out);
   }
 
   bool is_on_host() const override { return true; }
@@ -150,17 +153,17 @@ class OnHost final : public Placement<Real> {
   Buffer<Real> table_;
   std::vector<Buffer<Real>> staged_;
   std::vector<Event> copied_;
-  std::optional<Stream> host_lane_;  // always idle, so that its events time the host's work in a trace
+  std::optional<Stream> host_stream_;  // always idle, so that its events time the host's work in a trace
 };
 
 }  // namespace
 
 template <class Real>
 std::unique_ptr<Placement<Real>> make_whole_table(const Context& context, const Inputs<Real>& inputs) {
-  const auto& name = context.parameters.text("placement");
-  if (name == "host") return std::make_unique<OnHost<Real>>(context, inputs);
-  if (name == "rebroadcast") return std::make_unique<Rebroadcast<Real>>(context, inputs);
-  if (name == "mapped") return std::make_unique<Mapped<Real>>(context, inputs);
+  const Home home = inputs.options.placement;
+  if (home == Home::host) return std::make_unique<OnHost<Real>>(context, inputs);
+  if (home == Home::rebroadcast) return std::make_unique<Rebroadcast<Real>>(context, inputs);
+  if (home == Home::mapped) return std::make_unique<Mapped<Real>>(context, inputs);
   return std::make_unique<Resident<Real>>(context, inputs, Memory::device);
 }
 template std::unique_ptr<Placement<float>> make_whole_table(const Context&, const Inputs<float>&);

@@ -1,7 +1,8 @@
-#include <tributary/workloads/logreg/case.hpp>
+#include <tributary/workloads/logreg/options.hpp>
 
 #include <optional>
 
+#include <tributary/comm/records.hpp>
 #include <tributary/io/data_file.hpp>
 #include <tributary/workloads/logreg/evaluator.hpp>
 #include <tributary/workloads/logreg/fit.hpp>
@@ -15,34 +16,31 @@ template <class Real>
 class LogregCase final : public Case {
  public:
   explicit LogregCase(const Context& context) : context_(context), options_(context.parameters) {
-    if (options_.has("input")) open_file();
-    rows_ = context.global_size("rows");
-    cols_ = options_.count("cols");
-    length_ = cols_ + (options_.flag("intercept") ? 1 : 0);
+    if (options_.input) open_file(*options_.input);
+    rows_ = options_.global_size(context.world, "rows", options_.rows);
+    cols_ = options_.cols;
+    length_ = cols_ + (options_.intercept ? 1 : 0);
     own_ = context.world.share(rows_);
 
     const Index most_rows = share_of(rows_, context.world.size(), 0).count;
-    if (!options_.has("block-rows")) {
-      options_.set("block-rows",
-                   std::min(share_of(most_rows, options_.count("streams"), 0).count, comm::max_mpi_count));
-    }
-    using Sync = Schedule::Sync;
-    schedule_ = {options_.is("sync", "op")      ? Sync::op
-                 : options_.is("sync", "block") ? Sync::block
-                                                : Sync::end,
-                 options_.is("variant", "fused"), std::min(options_.count("block-rows"), most_rows), context.linalg};
+    const Index block_rows =
+        options_.block_rows.value_or(std::min(share_of(most_rows, options_.streams, 0).count, comm::max_mpi_count));
+    context.parameters.set("block-rows", block_rows);
+    schedule_ = {options_.sync, options_.variant, std::min(block_rows, most_rows), context.linalg};
   }
+
+  std::string data_shape() const override { return shape_of_file(options_.input, rows_, cols_); }
 
   Footprint footprint() const override {
     const double data = own_.count * (cols_ + 1.0) * sizeof(Real), vector = (length_ + 1.0) * sizeof(double);
-    return {data + 3 * vector + Evaluator<Real>::bytes(schedule_, options_.count("streams"), cols_),
-            (file_ && !runs_on_host ? data : 0) + (options_.flag("fit") ? 220 : 10) * vector +
+    return {data + 3 * vector + Evaluator<Real>::bytes(schedule_, options_.streams, cols_),
+            (file_ && !runs_on_host ? data : 0) + (options_.fit ? 220 : 10) * vector +
                 scan_bytes<Real>(own_.count, cols_) + context_.staging_bytes(vector)};
   }
 
   void set_up() override {
     choose_coefficients();
-    streams_ = context_.make_streams();
+    streams_ = context_.make_streams(options_.streams);
     features_ = uninitialised<Rows<Real>>("tributary::logreg::features", own_.count, cols_);
     labels_ = uninitialised<Vector<Real>>("tributary::logreg::labels", own_.count);
     beta_ = uninitialised<Vector<Real>>("tributary::logreg::beta", length_);
@@ -50,14 +48,14 @@ class LogregCase final : public Case {
     if (file_) {
       read_rows(*file_);
     } else {
-      generate(stream(), options_.count("seed"), own_.first, features_, labels_);
+      generate(stream(), options_.seed, own_.first, features_, labels_);
     }
     context_.connect(sums_.size() * sizeof(Real));
     evaluator_ = std::make_unique<Evaluator<Real>>(streams_, context_.comm, schedule_, cols_, length_);
-    if (options_.flag("fit")) {
+    if (options_.fit) {
       fit_ = fit(
-          host_rows(), [this](const auto& beta) { return evaluate(beta); }, coefficients_,
-          options_.number("l2").value_or(0), options_.count("max-iterations"));
+          host_rows(), [this](const auto& beta) { return evaluate(beta); }, coefficients_, options_.l2,
+          options_.max_iterations);
       coefficients_ = fit_->coefficients;
       context_.notes.push_back(fit_->summary);
     }
@@ -86,7 +84,8 @@ class LogregCase final : public Case {
     results.set("loss", loss);
     results.set("gradient", gradient);
     results.set("gb_s", 1e-9 * bytes / timing.seconds.median);
-    results.set("path", schedule_.is_fused ? "fused" : "unfused, " + options_.text("linalg"));
+    results.set("path", variant_names[static_cast<int>(options_.variant)] +
+                            (options_.variant == Variant::unfused ? ", " + context_.linalg_name() : ""));
     if (!fit_) return;
     results.set("coefficients", on_host(beta_));
     results.set("iterations", fit_->iterations);
@@ -104,26 +103,25 @@ class LogregCase final : public Case {
     return {values.begin(), values.end()};
   }
 
-  void open_file() {
+  void open_file(const std::string& path) {
     context_.world.together([&] {
-      const auto& file = file_.emplace(
-          io::Source{options_.text("input"), options_.has("labels") ? io::Purpose::matrix : io::Purpose::labelled,
-                     options_.text("format"), options_.texts("drop"), options_.optional_text("label")});
-      options_.set("rows", file.rows());
-      options_.set("cols", file.cols());
+      const auto& file = file_.emplace(io::Source{path, options_.labels ? io::Purpose::matrix : io::Purpose::labelled,
+                                                  options_.format, options_.drop, options_.label});
+      context_.parameters.set("rows", options_.rows = file.rows());
+      context_.parameters.set("cols", options_.cols = file.cols());
       context_.notes = file.notes();
     });
   }
 
   void choose_coefficients() {
-    coefficients_ = file_ || options_.flag("fit") ? std::vector<double>(length_)
-                                                  : generated_coefficients(options_.count("seed"), length_);
-    if (!options_.has("coefficients")) return;
+    coefficients_ =
+        file_ || options_.fit ? std::vector<double>(length_) : generated_coefficients(options_.seed, length_);
+    if (!options_.coefficients) return;
     context_.world.together([&] {
-      coefficients_ = io::read_vector(options_.text("coefficients"));
+      coefficients_ = io::read_vector(*options_.coefficients);
       if (std::ssize(coefficients_) == length_) return;
       throw InputError(
-          options_.text("coefficients") + ": holds " + study::counted(std::ssize(coefficients_), "coefficient") +
+          *options_.coefficients + ": holds " + study::counted(std::ssize(coefficients_), "coefficient") +
           ", but the data have " + study::counted(cols_, "column") +
           (length_ > cols_ ? " and the intercept, which comes first" : "; an intercept needs --intercept"));
     });
@@ -136,15 +134,15 @@ class LogregCase final : public Case {
     io::LabelCensus census;
     world.together([&] {
       fill_from_host(stream(), features_.data(), features_.size() * sizeof(Real), [&](void* to) {
-        if (options_.has("labels")) return file.read(window, static_cast<Real*>(to));
+        if (options_.labels) return file.read(window, static_cast<Real*>(to));
         census = file.read<Real>(window, static_cast<Real*>(to), labels);
       });
     });
     world.together([&] {
-      if (options_.has("labels")) census = io::read_labels<Real>(options_.text("labels"), rows_, own_.first, labels);
+      if (options_.labels) census = io::read_labels<Real>(*options_.labels, rows_, own_.first, labels);
     });
     context_.notes.push_back(
-        io::resolve_labels<Real>(world.all_gather(census), world.rank(), options_.optional_text("positive"), labels));
+        io::resolve_labels<Real>(all_gather_records(world, census), world.rank(), options_.positive, labels));
     upload(stream(), labels_.data(), labels);
   }
 
@@ -161,7 +159,7 @@ class LogregCase final : public Case {
   }
 
   Context context_;
-  study::Parameters& options_;
+  Options options_;
   std::optional<io::DataFile> file_;
   Index rows_ = 0, cols_ = 0, length_ = 0;
   Share own_;

@@ -11,49 +11,47 @@ Evaluator<Real>::Evaluator(std::vector<Stream> streams, comm::Communicator& comm
       done_(streams_.size()),
       others_(uninitialised<Rows<Real>>("tributary::logreg::stream_sums", streams_.size() - 1, length + 1)) {
   for (const auto& stream : streams_) {
-    if (schedule.is_fused) {
-      workspaces_.emplace_back(stream, cols, schedule.block_rows);
+    if (schedule.is_one_pass()) {
+      running_.emplace_back(stream, cols, schedule.block_rows);
     } else {
-      unfused_.emplace_back(stream, schedule.linalg, schedule.block_rows, schedule.sync == Schedule::Sync::op);
+      unfused_.emplace_back(stream, schedule.linalg, schedule.block_rows, schedule.sync == Sync::op);
     }
   }
 }
 
 template <class Real>
 double Evaluator<Real>::bytes(const Schedule& schedule, Index streams, Index cols) {
-  const double each = schedule.is_fused ? Workspace<Real>::bytes(cols, schedule.block_rows)
-                                        : Unfused<Real>::bytes(schedule.block_rows) +
-                                              linalg::footprint_of(schedule.linalg, {}, sizeof(Real)).device;
+  const double each = schedule.is_one_pass() ? kernels::LogisticSums::bytes(cols, schedule.block_rows)
+                                             : Unfused<Real>::bytes(schedule.block_rows) +
+                                                   linalg::footprint_of(schedule.linalg, {}, sizeof(Real)).device;
   return streams * (each + (cols + 2.0) * sizeof(Real));
 }
 
 template <class Real>
 void Evaluator<Real>::enqueue(LabelledRows<Real> rows, ConstVector<Real> beta, Vector<Real> sums) {
   const Index count = std::ssize(streams_), width = sums.extent(0);
-  const auto others = others_;
-  const auto sums_of = [&](Index s) { return s == 0 ? sums : Vector<Real>(others.data() + (s - 1) * width, width); };
-  for (Index s = 0; s < count && !schedule_.is_fused; ++s) streams_[s].zero(sums_of(s).data(), width);
+  const auto sums_of = [&](Index s) { return s == 0 ? sums : Vector<Real>(others_.data() + (s - 1) * width, width); };
+  for (Index s = 0; s < count && !schedule_.is_one_pass(); ++s) streams_[s].zero(sums_of(s).data(), width);
 
   comm::in_pieces(rows.size(), schedule_.block_rows, [&](Index first, Index length) {
     const Index s = first / schedule_.block_rows % count;
-    if (schedule_.is_fused) {
-      accumulate(streams_[s], rows.block(first, length), beta, workspaces_[s]);
+    if (schedule_.is_one_pass()) {
+      const auto block = rows.block(first, length);
+      kernels::add_logistic<Real>(streams_[s], block.features, block.labels, beta, running_[s],
+                                  schedule_.variant == Variant::plain ? kernels::Version::plain : kernels::tuned);
     } else {
       unfused_[s].accumulate(rows.block(first, length), beta, sums_of(s));
     }
-    if (schedule_.sync == Schedule::Sync::block) streams_[s].wait("tributary::logreg: --sync block");
+    if (schedule_.sync == Sync::block) streams_[s].wait("tributary::logreg: --sync block");
   });
 
   for (Index s = 0; s < count; ++s) {
-    if (schedule_.is_fused) collect(streams_[s], workspaces_[s], sums_of(s));
+    if (schedule_.is_one_pass()) kernels::collect_logistic<Real>(streams_[s], running_[s], sums_of(s));
     if (s == 0) continue;
     done_[s].record(streams_[s]);
     streams_[0].wait_for(done_[s]);
   }
-  for_each(
-      streams_[0], "tributary::logreg::join", count > 1 ? width : 0, KOKKOS_LAMBDA(Index j) {
-        for (Index s = 0; s + 1 < count; ++s) sums(j) += others(s, j);
-      });
+  kernels::add_rows<Real>(streams_[0], others_, sums);
   comm_.sum(streams_[0], sums.data(), width);
 }
 

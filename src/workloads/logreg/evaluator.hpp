@@ -3,15 +3,18 @@
 #include <vector>
 
 #include <tributary/comm/communicator.hpp>
+#include <tributary/workloads/logreg/options.hpp>
 #include <tributary/workloads/logreg/unfused.hpp>
 
 namespace tributary::logreg {
 
 struct Schedule {
-  enum class Sync { end, block, op } sync = Sync::end;
-  bool is_fused = true;
+  Sync sync = Sync::end;
+  Variant variant = Variant::fused;
   Index block_rows = 1;
   linalg::Path linalg = linalg::Path::portable;
+
+  bool is_one_pass() const { return variant != Variant::unfused; }
 };
 
 /// One evaluation over all ranks: blocks dealt round the streams, then one all-reduce of gradient and loss.
@@ -29,7 +32,7 @@ class Evaluator {
   std::vector<Stream> streams_;
   comm::Communicator& comm_;
   Schedule schedule_;
-  std::vector<Workspace<Real>> workspaces_;
+  std::vector<kernels::LogisticSums> running_;
   std::vector<Unfused<Real>> unfused_;
   std::vector<Event> done_;
   Rows<Real> others_;  // the sums of each stream but the first

@@ -1,5 +1,5 @@
 #include <tributary/io/input_error.hpp>
-#include <tributary/workloads/logreg/case.hpp>
+#include <tributary/workloads/logreg/options.hpp>
 
 namespace tributary::logreg {
 namespace {
@@ -17,6 +17,25 @@ std::vector<study::Parameters> resolve(study::Parameters parameters) {
 
 }  // namespace
 
+Options::Options(const study::Parameters& parameters)
+    : CommonOptions(parameters),
+      rows(parameters.count("rows")),
+      cols(parameters.count("cols")),
+      block_rows(parameters.has("block-rows") ? std::optional(parameters.count("block-rows")) : std::nullopt),
+      variant(named<Variant>(variant_names, parameters.text("variant"))),
+      sync(named<Sync>(sync_names, parameters.text("sync"))),
+      input(parameters.optional_text("input")),
+      label(parameters.optional_text("label")),
+      labels(parameters.optional_text("labels")),
+      positive(parameters.optional_text("positive")),
+      coefficients(parameters.optional_text("coefficients")),
+      format(parameters.text("format")),
+      drop(parameters.texts("drop")),
+      intercept(parameters.flag("intercept")),
+      fit(parameters.flag("fit")),
+      l2(parameters.number("l2").value_or(0)),
+      max_iterations(parameters.count("max-iterations")) {}
+
 Workload workload() {
   using study::Kind, study::Role;
   std::vector<study::Option> options = {
@@ -25,14 +44,15 @@ Workload workload() {
       {.key = "block-rows", .help = "rows to a block; without it, one block per stream", .role = Role::variant},
       {.key = "variant",
        .kind = Kind::choice,
-       .help = "one pass over the data, or one kernel per array operation",
-       .choices = {"fused", "unfused"},
+       .help = "one tuned pass over the data, one kernel per array operation, or one kernel as the formula reads",
+       .choices = variant_names,
        .role = Role::variant},
       {.key = "sync",
        .kind = Kind::choice,
        .help = "when the host waits; op implies unfused",
-       .choices = {"end", "block", "op"},
-       .role = Role::variant},
+       .choices = sync_names,
+       .role = Role::variant,
+       .contrast = study::Contrast::cost_of_waits},
       {.key = "input", .kind = Kind::input, .help = "your own data, in place of generated rows"},
       format_option(),
       {.key = "label",

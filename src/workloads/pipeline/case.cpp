@@ -1,4 +1,4 @@
-#include <tributary/workloads/pipeline/case.hpp>
+#include <tributary/workloads/pipeline/options.hpp>
 
 #include <algorithm>
 #include <array>
@@ -21,40 +21,36 @@ class PipelineCase final : public Case {
       : context_(context),
         options_(context.parameters),
         role_(context.world),
-        model_{options_.count("batches") * (options_.is("scaling", "weak") ? role_.groups : 1),
-               options_.count("batch-size"),
-               options_.count("dim"),
-               options_.count("components"),
-               options_.count("load"),
-               static_cast<std::uint64_t>(options_.count("seed"))},
-        own_batches_(share_of(model_.batches, role_.groups, role_.group).count),
-        lane_count_(options_.count("streams")),
-        through_host_(options_.is("link", "host")),
-        has_stage_two_(options_.is("stages", "all")),
-        sync_(options_.text("sync")) {}
+        model_{options_.batches * (options_.is_weak ? role_.groups : 1),
+               options_.batch_size,
+               options_.dim,
+               options_.components,
+               options_.load,
+               options_.seed},
+        own_batches_(share_of(model_.batches, role_.groups, role_.group).count) {}
 
   Footprint footprint() const override {
-    const auto channel = Channel::footprint(role_, y_bytes(), through_host_);
+    const auto channel = Channel::footprint(role_, y_bytes(), options_.through_host);
     const double dense = linalg::footprint_of(context_.linalg, {}, sizeof(Real)).device;
-    return {lane_count_ * (channel.device + 2 * dense) +
+    return {options_.streams * (channel.device + 2 * dense) +
                 (role_.produces ? Producer<Real>::bytes(model_, own_batches_) : 0) +
-                (role_.consumes ? Consumer<Real>::bytes(model_, own_batches_, lane_count_) : 0),
-            lane_count_ * channel.host + Producer<Real>::bytes(model_, 0) + own_batches_ * 32.0 +
-                (through_host_ ? 0 : context_.staging_bytes(message_room()))};
+                (role_.consumes ? Consumer<Real>::bytes(model_, own_batches_, options_.streams) : 0),
+            options_.streams * channel.host + Producer<Real>::bytes(model_, 0) + own_batches_ * 32.0 +
+                (options_.through_host ? 0 : context_.staging_bytes(message_room()))};
   }
 
   void set_up() override {
-    for (auto& streams : make_pipelines()) {
-      lanes_.push_back({linalg::make_dense<Real>(streams.producer, context_.linalg),
-                        linalg::make_dense<Real>(streams.consumer, context_.linalg),
-                        {context_.comm, role_, streams, static_cast<Index>(y_bytes()), through_host_}});
+    for (auto& streams : make_stream_sets()) {
+      pipelines_.push_back({linalg::make_dense<Real>(streams.producer, context_.linalg),
+                            linalg::make_dense<Real>(streams.consumer, context_.linalg),
+                            {context_.comm, role_, streams, static_cast<Index>(y_bytes()), options_.through_host}});
     }
     std::vector<Index> batches;
     for (Index k = role_.group; k < model_.batches; k += role_.groups) batches.push_back(k);
     if (role_.produces) producer_ = std::make_unique<Producer<Real>>(any_stream(), model_, batches);
-    if (role_.consumes) consumer_ = std::make_unique<Consumer<Real>>(any_stream(), model_, batches, lane_count_);
-    if (!through_host_) context_.connect(static_cast<Index>(message_room()));
-    wait_for_lanes(complete);
+    if (role_.consumes) consumer_ = std::make_unique<Consumer<Real>>(any_stream(), model_, batches, options_.streams);
+    if (!options_.through_host) context_.connect(static_cast<Index>(message_room()));
+    wait_for_pipelines(complete);
   }
 
   void time_parts(const Stopwatch& stopwatch) override {
@@ -63,39 +59,39 @@ class PipelineCase final : public Case {
       const auto enqueue = [&] {
         for (Index j = 0; j < own_batches_; ++j) (this->*stage)(j);
       };
-      return stopwatch({enqueue, [&] { wait_for_lanes(complete); }});
+      return stopwatch({enqueue, [&] { wait_for_pipelines(complete); }});
     };
     stage_seconds_.emplace_back("producer", alone(&PipelineCase::produce));
     stage_seconds_.emplace_back("link", alone(&PipelineCase::move));
-    if (has_stage_two_) stage_seconds_.emplace_back("consumer", alone(&PipelineCase::consume));
+    if (options_.has_stage_two) stage_seconds_.emplace_back("consumer", alone(&PipelineCase::consume));
   }
 
   void prepare() override {
-    for (const auto& lane : lanes_) lane.channel.poison();
+    for (const auto& own : pipelines_) own.channel.poison();
     if (consumer_) consumer_->poison(any_stream());
-    wait_for_lanes("tributary::pipeline: the clock starts next");
+    wait_for_pipelines("tributary::pipeline: the clock starts next");
   }
 
   void enqueue() override {
     // MPI blocks a rank that only produces, so it queues the next batch before it sends this one.
-    const Index lead = sync_ == "none" && !role_.consumes ? 1 : 0;
+    const Index lead = options_.sync == Sync::none && !role_.consumes ? 1 : 0;
     if (lead > 0 && own_batches_ > 0) produce(0);
     for (Index j = 0; j < own_batches_; ++j) {
-      const auto& channel = lane_of(j).channel;
+      const auto& channel = pipeline_of(j).channel;
       if (j + lead < own_batches_) produce(j + lead);
-      if (sync_ != "none" && role_.produces)
+      if (options_.sync != Sync::none && role_.produces)
         channel.streams().producer.wait("tributary::pipeline: --sync waits for stage one");
       move(j);
-      if (has_stage_two_) consume(j);
-      if (sync_ == "batch") channel.wait("tributary::pipeline: --sync batch");
-      if (sync_ == "loss" && role_.consumes)
+      if (options_.has_stage_two) consume(j);
+      if (options_.sync == Sync::batch) channel.wait("tributary::pipeline: --sync batch");
+      if (options_.sync == Sync::loss && role_.consumes)
         channel.streams().consumer.wait("tributary::pipeline: --sync loss reads the loss");
     }
   }
 
   void finish() override {
-    wait_for_lanes(complete);
-    if (!has_stage_two_) return;
+    wait_for_pipelines(complete);
+    if (!options_.has_stage_two) return;
     totals_ = {};
     for (Index j = 0; consumer_ && j < own_batches_; ++j) {
       totals_[0] += consumer_->score(j).squared_error;
@@ -109,19 +105,21 @@ class PipelineCase final : public Case {
     const Reference<Real> reference(model_);
     study::Check check;
     // Without stage two, what can be checked is what the buffers still hold.
-    for (Index j = has_stage_two_ ? 0 : std::max<Index>(0, own_batches_ - 2 * lane_count_); j < own_batches_; ++j) {
-      if (!has_stage_two_) consume(j);
-      check = worse(consumer_->check(lane_of(j).channel.streams().consumer, reference, j, has_stage_two_), check);
+    for (Index j = options_.has_stage_two ? 0 : std::max<Index>(0, own_batches_ - 2 * options_.streams);
+         j < own_batches_; ++j) {
+      if (!options_.has_stage_two) consume(j);
+      check = worse(consumer_->check(pipeline_of(j).channel.streams().consumer, reference, j, options_.has_stage_two),
+                    check);
     }
     return check;
   }
 
   void report(const measure::Timing& timing, study::CaseResult& result) override {
     const double samples = static_cast<double>(model_.batches) * model_.batch_size, seconds = timing.seconds.median;
-    const double depth = model_.dim + (has_stage_two_ ? 1.0 * model_.load * model_.batch_size + 1 : 0);
+    const double depth = model_.dim + (options_.has_stage_two ? 1.0 * model_.load * model_.batch_size + 1 : 0);
     result.work = {.bytes = 2 * model_.batches * y_bytes(),
                    .flops = 2 * samples * model_.components * depth,
-                   .link_bytes = through_host_ ? model_.batches * y_bytes() : 0,
+                   .link_bytes = options_.through_host ? model_.batches * y_bytes() : 0,
                    .working_set = 2 * std::min<double>(model_.batches, 2.0 * role_.groups) * y_bytes()};
     result.fom = samples / seconds;
     result.fom_unit = "samples/s";
@@ -131,7 +129,7 @@ class PipelineCase final : public Case {
     // The slowest stage never rests; the others add one batch each, to fill and to drain.
     const double ideal = slowest + (serial - slowest) / share_of(model_.batches, role_.groups, 0).count;
     auto& results = result.results;
-    const bool is_scored = has_stage_two_ && std::isfinite(totals_[1]);
+    const bool is_scored = options_.has_stage_two && std::isfinite(totals_[1]);
     results.set("loss", is_scored ? study::Value(totals_[0] / samples) : study::Value());
     results.set("correct", is_scored ? study::Value(static_cast<Index>(totals_[1])) : study::Value());
     results.set("enqueue_seconds", timing.enqueue_seconds);
@@ -142,70 +140,69 @@ class PipelineCase final : public Case {
   }
 
  private:
-  struct Lane {
+  struct Pipeline {
     std::unique_ptr<linalg::Dense<Real>> producer_dense, consumer_dense;
     Channel channel;
   };
 
   double y_bytes() const { return static_cast<double>(model_.batch_size) * model_.components * sizeof(Real); }
   double message_room() const { return 2 * y_bytes(); }  // an exchange keeps a part for each direction
-  Lane& lane_of(Index batch) { return lanes_[batch % lane_count_]; }
-  const Stream& any_stream() const { return lanes_.front().channel.streams().producer; }
+  Pipeline& pipeline_of(Index batch) { return pipelines_[batch % options_.streams]; }
+  const Stream& any_stream() const { return pipelines_.front().channel.streams().producer; }
 
   /// A GPU has engines for copies. On the host they take threads, so they share the stream of the lighter stage.
-  std::vector<Streams> make_pipelines() const {
+  std::vector<Streams> make_stream_sets() const {
     const bool on_host = device::build().runs_on_host;
-    const double heavier = has_stage_two_ ? 1.0 * model_.load * model_.batch_size / model_.dim : 0;
-    const auto name = [&](const char* part, Index lane) {
-      return lane_count_ > 1 ? formatted("{} {}", part, lane) : part;
+    const double heavier = options_.has_stage_two ? 1.0 * model_.load * model_.batch_size / model_.dim : 0;
+    const auto name = [&](const char* part, Index number) {
+      return options_.streams > 1 ? formatted("{} {}", part, number) : part;
     };
     std::vector<std::pair<std::string, int>> weights;
-    for (Index lane = 0; lane < lane_count_; ++lane) {
-      if (role_.produces) weights.emplace_back(name("stage one", lane), 4);
+    for (Index number = 0; number < options_.streams; ++number) {
+      if (role_.produces) weights.emplace_back(name("stage one", number), 4);
       if (role_.consumes)
-        weights.emplace_back(name("stage two", lane), static_cast<int>(std::clamp(4 * heavier, 1.0, 1e3)));
+        weights.emplace_back(name("stage two", number), static_cast<int>(std::clamp(4 * heavier, 1.0, 1e3)));
     }
     const auto stages = make_streams(weights);
     context_.note_overlap(stages);
-    std::vector<Streams> pipelines;
-    for (Index lane = 0, each = role_.is_both() ? 2 : 1; lane < lane_count_; ++lane) {
-      const auto &first = stages[lane * each], &last = stages[lane * each + each - 1];
-      pipelines.push_back({first, on_host ? first : make_copy_stream(name("link out", lane)),
-                           on_host ? first : make_copy_stream(name("link in", lane)), last});
+    std::vector<Streams> sets;
+    for (Index number = 0, each = role_.is_both() ? 2 : 1; number < options_.streams; ++number) {
+      const auto &first = stages[number * each], &last = stages[number * each + each - 1];
+      sets.push_back({first, on_host ? first : make_copy_stream(name("link out", number)),
+                      on_host ? first : make_copy_stream(name("link in", number)), last});
     }
-    return pipelines;
+    return sets;
   }
 
   void produce(Index j) {
     if (!producer_) return;
-    auto& lane = lane_of(j);
-    lane.channel.produce(j / lane_count_,
-                         [&](void* y) { producer_->project(*lane.producer_dense, j, static_cast<Real*>(y)); });
+    auto& own = pipeline_of(j);
+    own.channel.produce(j / options_.streams,
+                        [&](void* y) { producer_->project(*own.producer_dense, j, static_cast<Real*>(y)); });
   }
 
-  void move(Index j) { lane_of(j).channel.move(j / lane_count_); }
+  void move(Index j) { pipeline_of(j).channel.move(j / options_.streams); }
 
   void consume(Index j) {
     if (!consumer_) return;
-    auto& lane = lane_of(j);
-    lane.channel.consume(j / lane_count_, [&](const void* y) {
-      if (has_stage_two_) consumer_->add_ballast(*lane.consumer_dense, j % lane_count_, j, static_cast<const Real*>(y));
-      consumer_->predict(lane.channel.streams().consumer, *lane.consumer_dense, j, static_cast<const Real*>(y));
+    auto& own = pipeline_of(j);
+    own.channel.consume(j / options_.streams, [&](const void* y) {
+      if (options_.has_stage_two)
+        consumer_->add_ballast(*own.consumer_dense, j % options_.streams, j, static_cast<const Real*>(y));
+      consumer_->predict(own.channel.streams().consumer, *own.consumer_dense, j, static_cast<const Real*>(y));
     });
   }
 
-  void wait_for_lanes(const char* reason) const {
-    for (const auto& lane : lanes_) lane.channel.wait(reason);
+  void wait_for_pipelines(const char* reason) const {
+    for (const auto& own : pipelines_) own.channel.wait(reason);
   }
 
   Context context_;
-  study::Parameters& options_;
+  Options options_;
   Role role_;
   Model model_;
-  Index own_batches_, lane_count_;
-  bool through_host_, has_stage_two_;
-  std::string sync_;
-  std::deque<Lane> lanes_;
+  Index own_batches_;
+  std::deque<Pipeline> pipelines_;
   std::unique_ptr<Producer<Real>> producer_;
   std::unique_ptr<Consumer<Real>> consumer_;
   study::NamedNumbers stage_seconds_;

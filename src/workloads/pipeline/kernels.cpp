@@ -1,6 +1,6 @@
 #include <tributary/workloads/pipeline/kernels.hpp>
 
-#include <tributary/device/kernels.hpp>
+#include <tributary/kernels/score.hpp>
 
 namespace tributary::pipeline {
 
@@ -12,17 +12,8 @@ void generate(const Stream& stream, Draws draws, Index first, Real* to, Index co
 
 template <class Real>
 void score(const Stream& stream, const Real* linear, Index count, Random targets, Index first, Score* result) {
-  reduce(
-      stream, "tributary::pipeline::loss", count,
-      KOKKOS_LAMBDA(Index i, double& sum) {
-        const double miss = linear[i] + Model::bias - targets.sign(first + i);
-        sum += miss * miss;
-      },
-      Scalar<double>(&result->squared_error));
-  reduce(
-      stream, "tributary::pipeline::correct", count,
-      KOKKOS_LAMBDA(Index i, double& sum) { sum += (linear[i] + Model::bias) * targets.sign(first + i) > 0 ? 1 : 0; },
-      Scalar<double>(&result->correct));
+  kernels::score<Real>(stream, ConstVector<Real>(linear, count), Model::bias, targets, first,
+                       Scalar<double>(&result->squared_error), Scalar<double>(&result->correct));
 }
 
 template void generate(const Stream&, Draws, Index, float*, Index);

@@ -1,6 +1,21 @@
-#include <tributary/workloads/pipeline/case.hpp>
+#include <tributary/workloads/pipeline/options.hpp>
 
 namespace tributary::pipeline {
+
+namespace {
+const std::vector<std::string> sync_names{"none", "producer", "batch", "loss"};
+}
+
+Options::Options(const study::Parameters& parameters)
+    : CommonOptions(parameters),
+      batches(parameters.count("batches")),
+      batch_size(parameters.count("batch-size")),
+      dim(parameters.count("dim")),
+      components(parameters.count("components")),
+      load(parameters.count("load")),
+      through_host(parameters.is("link", "host")),
+      has_stage_two(parameters.is("stages", "all")),
+      sync(named<Sync>(sync_names, parameters.text("sync"))) {}
 
 Workload workload() {
   using study::Kind, study::Role, study::Unit;
@@ -21,8 +36,9 @@ Workload workload() {
       {.key = "sync",
        .kind = Kind::choice,
        .help = "the host waits for nothing; for stage one; for that and each batch; or for that and each loss",
-       .choices = {"none", "producer", "batch", "loss"},
-       .role = Role::variant},
+       .choices = sync_names,
+       .role = Role::variant,
+       .contrast = study::Contrast::cost_of_waits},
       {.key = "stages", .kind = Kind::choice, .help = "transfer stops after the move", .choices = {"all", "transfer"}},
   };
   options = study::with_common_options(std::move(options), "f32");

@@ -36,12 +36,12 @@ void Producer<Real>::project(linalg::Dense<Real>& dense, Index batch, Real* y) c
 }
 
 template <class Real>
-Consumer<Real>::Consumer(const Stream& stream, const Model& model, const std::vector<Index>& batches, Index lanes)
+Consumer<Real>::Consumer(const Stream& stream, const Model& model, const std::vector<Index>& batches, Index pipelines)
     : model_(model),
       batches_(batches),
       weights_("tributary::pipeline::weights", model.components),
       probe_("tributary::pipeline::probe", model.batch_size),
-      ballast_("tributary::pipeline::ballast", model.load > 0 ? lanes * model.batch_size * model.batch_size : 0),
+      ballast_("tributary::pipeline::ballast", model.load > 0 ? pipelines * model.batch_size * model.batch_size : 0),
       digests_("tributary::pipeline::digests", std::ssize(batches) * model.batch_size),
       linear_("tributary::pipeline::linear", digests_.size()),
       scores_("tributary::pipeline::scores", std::ssize(batches)),
@@ -51,18 +51,18 @@ Consumer<Real>::Consumer(const Stream& stream, const Model& model, const std::ve
 }
 
 template <class Real>
-double Consumer<Real>::bytes(const Model& model, double batches, double lanes) {
+double Consumer<Real>::bytes(const Model& model, double batches, double pipelines) {
   const double rows = model.batch_size;
-  return (model.components + rows * (1 + 2 * batches + (model.load > 0 ? lanes * rows : 0))) * sizeof(Real) +
+  return (model.components + rows * (1 + 2 * batches + (model.load > 0 ? pipelines * rows : 0))) * sizeof(Real) +
          2 * batches * sizeof(Score);
 }
 
 template <class Real>
-void Consumer<Real>::add_ballast(linalg::Dense<Real>& dense, Index lane, Index batch, const Real* y) const {
+void Consumer<Real>::add_ballast(linalg::Dense<Real>& dense, Index pipeline, Index batch, const Real* y) const {
   if (model_.load == 0) return;
   const Index rows = model_.batch_size;
   const auto factor = packed(y, model_.components, rows);
-  const auto sum = packed(ballast_.data() + lane * rows * rows, rows, rows);
+  const auto sum = packed(ballast_.data() + pipeline * rows * rows, rows, rows);
   for (Index i = 0; i < model_.load; ++i) {
     dense.multiply("tributary::pipeline::ballast", Op::transpose, 1, factor, factor, i == 0 ? 0 : 1, sum);
   }

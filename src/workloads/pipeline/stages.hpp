@@ -26,12 +26,12 @@ class Producer {
 template <class Real>
 class Consumer {
  public:
-  /// Each of `lanes` streams may work on a batch at once.
-  Consumer(const Stream& stream, const Model& model, const std::vector<Index>& batches, Index lanes);
-  static double bytes(const Model& model, double batches, double lanes);
+  /// Each of `pipelines` may work on a batch at once.
+  Consumer(const Stream& stream, const Model& model, const std::vector<Index>& batches, Index pipelines);
+  static double bytes(const Model& model, double batches, double pipelines);
 
   /// Queues the sum of `load` full products Y YT, and keeps its product with a vector.
-  void add_ballast(linalg::Dense<Real>& dense, Index lane, Index batch, const Real* y) const;
+  void add_ballast(linalg::Dense<Real>& dense, Index pipeline, Index batch, const Real* y) const;
 
   /// Queues the layer and its score, and the copy of that to `score(batch)`. `dense` must be that of `stream`.
   void predict(const Stream& stream, linalg::Dense<Real>& dense, Index batch, const Real* y) const;

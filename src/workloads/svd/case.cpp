@@ -1,4 +1,4 @@
-#include <tributary/workloads/svd/case.hpp>
+#include <tributary/workloads/svd/options.hpp>
 
 #include <cmath>
 #include <optional>
@@ -7,7 +7,7 @@
 #include <tributary/io/data_file.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/workloads/save.hpp>
-#include <tributary/workloads/svd/kernels.hpp>
+#include <tributary/workloads/svd/generate.hpp>
 #include <tributary/workloads/svd/reference.hpp>
 #include <tributary/workloads/svd/solver.hpp>
 
@@ -21,37 +21,42 @@ template <class Real>
 class SvdCase final : public Case {
  public:
   explicit SvdCase(const Context& context) : context_(context), options_(context.parameters), world_(context.world) {
-    if (options_.has("input")) open_file();
-    rows_ = context.global_size("rows");
-    cols_ = options_.count("cols");
-    const auto method =
-        std::find(method_names.begin(), method_names.end(), options_.text("method")) - method_names.begin();
-    problem_ = {std::max(rows_, cols_),  std::min(rows_, cols_),      options_.count("block-rows"),
-                options_.count("count"), static_cast<Method>(method), options_.has("vectors"),
-                context.linalg};
+    if (options_.input) open_file(*options_.input);
+    rows_ = options_.global_size(world_, "rows", options_.rows);
+    cols_ = options_.cols;
+    problem_ = {.rows = std::max(rows_, cols_),
+                .cols = std::min(rows_, cols_),
+                .block_rows = options_.block_rows,
+                .count = options_.count,
+                .method = options_.method,
+                .vectors = !options_.vector_files.empty(),
+                .linalg = context.linalg};
     own_ = world_.share(problem_.rows);
     if (const Index used = effective_block_rows(problem_, world_.size()); used > problem_.block_rows) {
       context.notes.push_back(formatted("blocks were made larger, to keep to {} a rank", most_blocks));
-      options_.set("block-rows", used);
+      context.parameters.set("block-rows", used);
     }
     if (is_wide()) context.notes.emplace_back("the matrix is wide, so its transpose was split and factorised");
   }
 
   Footprint footprint() const override {
-    auto need = Solver<Real>::footprint(problem_, options_.count("streams"), world_.size());
+    auto need = Solver<Real>::footprint(problem_, options_.streams, world_.size());
     const double n = problem_.cols, entries = own_.count * n;
-    const bool is_generated_from_factors = options_.has("condition");
+    const bool is_generated_from_factors = options_.condition.has_value();
     need.device += (problem_.count * entries + (is_generated_from_factors ? (4096 + n) * n : 0)) * sizeof(Real);
+    if (is_generated_from_factors) need.device += linalg::footprint_of(context_.linalg, {}, sizeof(Real)).device;
     // Reading a file, saving U and checking each take a copy on the host, one after another.
     const bool is_copied = problem_.vectors || (file_ && !device::build().runs_on_host) ||
-                           (!options_.flag("no-check") && !is_generated_from_factors);
+                           (options_.is_checked && !is_generated_from_factors);
     if (is_copied) need.host += ((problem_.vectors ? 2 : 1) * entries + 2 * n * n) * sizeof(double);
     need.host += context_.staging_bytes(Solver<Real>::message_bytes(problem_));
     return need;
   }
 
+  std::string data_shape() const override { return shape_of_file(options_.input, rows_, cols_); }
+
   void set_up() override {
-    streams_ = context_.make_streams();
+    streams_ = context_.make_streams(options_.streams);
     for (Index i = 0; i < problem_.count; ++i) {
       const auto& buffer = buffers_.emplace_back("tributary::svd::matrix", own_.count * problem_.cols);
       matrices_.push_back(fill(linalg::packed(buffer.data(), own_.count, problem_.cols), i));
@@ -68,8 +73,8 @@ class SvdCase final : public Case {
     study::Check check{0, promise<Real>};
     const double n = problem_.cols, flops = 2.0 * problem_.rows * n * n / world_.size();
     std::vector<double> expected;
-    for (Index i = 0; options_.has("condition") && i < problem_.cols; ++i) {
-      expected.push_back(std::pow(options_.number("condition").value_or(1), -i / std::max(n - 1, 1.0)));
+    for (Index i = 0; options_.condition && i < problem_.cols; ++i) {
+      expected.push_back(std::pow(options_.condition.value_or(1), -i / std::max(n - 1, 1.0)));
     }
     bool is_sketched = false;
     HostMatrix host;  // one for all matrices, since fresh memory costs more than filling it
@@ -81,7 +86,7 @@ class SvdCase final : public Case {
     for (Index i = 0; i < problem_.count; ++i) {
       const auto& factors = solver_->factors(i);
       study::Check own;
-      if (options_.has("condition") || (file_ && !expected.empty())) {
+      if (options_.condition || (file_ && !expected.empty())) {
         own = compare_values(factors.values, expected, promise<Real>);
       } else if ((i + 1) * flops <= reference_flops || problem_.rows <= 32 * problem_.cols) {
         expected = lapack_values(world_, normalised(i));
@@ -117,13 +122,21 @@ class SvdCase final : public Case {
     result.results.set("singular_values", factors.values);
     result.results.set("method", method_names[static_cast<int>(factors.method)]);
     result.results.set("error_estimate", factors.estimate);
+    const auto routines = solver_->routines_run();
+    result.results.set("routines", routines);
+    // Each path is named for its usual maker, so what another made is worth a note.
+    const char* const other = context_.linalg == linalg::Path::vendor ? "Tributary" : "LAPACK";
+    for (const auto& line : routines) {
+      if (line.find(other) != std::string::npos)
+        context_.notes.push_back(formatted("--linalg {} ran {}", context_.linalg_name(), line));
+    }
     if (file_) result.findings.push_back("singular values " + study::preview(factors.values));
   }
 
   void save() override {
     if (!problem_.vectors) return;
     const auto& factors = solver_->factors(0);
-    const auto files = output_files(options_);
+    const auto files = options_.vector_files;
     const Index k = problem_.cols;
     const auto u = on_host(factors.u), vt = on_host(factors.vt);
     const auto row_of = [](const HostMatrix& matrix, Index i) {
@@ -151,12 +164,11 @@ class SvdCase final : public Case {
  private:
   bool is_wide() const { return rows_ < cols_; }
 
-  void open_file() {
+  void open_file(const std::string& path) {
     world_.together([&] {
-      const auto& file = file_.emplace(
-          io::Source{options_.text("input"), io::Purpose::matrix, options_.text("format"), options_.texts("drop")});
-      options_.set("rows", file.rows());
-      options_.set("cols", file.cols());
+      const auto& file = file_.emplace(io::Source{path, io::Purpose::matrix, options_.format, options_.drop});
+      context_.parameters.set("rows", options_.rows = file.rows());
+      context_.parameters.set("cols", options_.cols = file.cols());
       context_.notes = file.notes();
     });
   }
@@ -173,11 +185,10 @@ class SvdCase final : public Case {
         fill_from_host(stream, a.data, entries * sizeof(Real),
                        [&](void* to) { file->read(window, static_cast<Real*>(to)); });
       });
-    } else if (const auto condition = options_.number("condition")) {
-      fill_conditioned(stream, context_.linalg, a, options_.count("seed"), which, own_.first, problem_.rows,
-                       *condition);
+    } else if (const auto condition = options_.condition) {
+      fill_conditioned(stream, context_.linalg, a, options_.seed, which, own_.first, problem_.rows, *condition);
     } else {
-      fill_uniform(stream, a, options_.count("seed"), which, own_.first);
+      fill_uniform(stream, a, options_.seed, which, own_.first);
     }
     return a;
   }
@@ -205,7 +216,7 @@ class SvdCase final : public Case {
   }
 
   Context context_;
-  study::Parameters& options_;
+  Options options_;
   const comm::World& world_;
   std::optional<io::DataFile> file_;
   Index rows_ = 0, cols_ = 0;

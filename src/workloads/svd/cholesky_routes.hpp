@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tributary/workloads/svd/lane.hpp>
+#include <tributary/workloads/svd/resources.hpp>
 
 /// The routes that start from the Gram matrix. Each only queues work, and leaves the task's report to be judged.
 namespace tributary::svd {
@@ -16,16 +16,16 @@ double relative_shift(Index cols);
 /// This rank's part of the Gram matrix, and then its sum over the ranks. They are apart so that every stream has work
 /// before MPI blocks the host.
 template <class Real>
-void start_gram(Lane<Real>& lane, Task<Real>& task);
+void start_gram(StreamResources<Real>& on, Task<Real>& task);
 template <class Real>
-void sum_gram(Lane<Real>& lane, Task<Real>& task);
+void sum_gram(StreamResources<Real>& on, Task<Real>& task);
 
 /// Reports the squares of the singular values and the discrepancy, and leaves the Gram matrix for `cholqr`.
 template <class Real>
-void gram(Lane<Real>& lane, Task<Real>& task);
+void gram(StreamResources<Real>& on, Task<Real>& task);
 
 /// With vectors, also reports in `magnitude` how far from orthonormal the last pass started.
 template <class Real>
-void cholqr(Lane<Real>& lane, Task<Real>& task);
+void cholqr(StreamResources<Real>& on, Task<Real>& task);
 
 }  // namespace tributary::svd

@@ -1,6 +1,5 @@
 #include <tributary/io/input_error.hpp>
-#include <tributary/workloads/svd/case.hpp>
-#include <tributary/workloads/svd/solver.hpp>
+#include <tributary/workloads/svd/options.hpp>
 
 namespace tributary::svd {
 namespace {
@@ -14,13 +13,26 @@ std::vector<study::Parameters> resolve(study::Parameters parameters) {
   return {parameters};
 }
 
-}  // namespace
-
 std::vector<std::string> output_files(const study::Parameters& parameters) {
   if (!parameters.has("vectors")) return {};
   const auto& prefix = parameters.text("vectors");
   return {prefix + ".u.npy", prefix + ".s.npy", prefix + ".vt.npy"};
 }
+
+}  // namespace
+
+Options::Options(const study::Parameters& parameters)
+    : CommonOptions(parameters),
+      rows(parameters.count("rows")),
+      cols(parameters.count("cols")),
+      block_rows(parameters.count("block-rows")),
+      count(parameters.count("count")),
+      condition(parameters.number("condition")),
+      method(named<Method>(method_names, parameters.text("method"))),
+      input(parameters.optional_text("input")),
+      format(parameters.text("format")),
+      drop(parameters.texts("drop")),
+      vector_files(output_files(parameters)) {}
 
 Workload workload() {
   using study::Kind, study::Role;

@@ -5,7 +5,9 @@
 #include <deque>
 #include <numeric>
 
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
+#include <tributary/kernels/shapes.hpp>
 #include <tributary/linalg/elementwise.hpp>
 #include <tributary/workloads/svd/cholesky_routes.hpp>
 #include <tributary/workloads/svd/tsqr.hpp>
@@ -61,27 +63,27 @@ struct Solver<Real>::State {
   State(const std::vector<Stream>& streams, comm::Communicator& comm, const Problem& whole)
       : world(comm.world()), problem(whole) {
     for (Index i = 0; i < std::min(std::ssize(streams), problem.count); ++i) {
-      trees.emplace_back(lanes.emplace_back(streams[i], comm, problem));
+      trees.emplace_back(resources.emplace_back(streams[i], comm, problem));
     }
-    for (Index i = 0; i < problem.count; ++i) all.emplace_back(problem, lanes.front().own_rows);
+    for (Index i = 0; i < problem.count; ++i) all.emplace_back(problem, resources.front().own_rows);
   }
 
-  void queue_route(Progress<Real>& progress, Lane<Real>& lane, Tsqr<Real>& tree) {
+  void queue_route(Progress<Real>& progress, StreamResources<Real>& on, Tsqr<Real>& tree) {
     auto& task = progress.task;
-    lane.stream.zero(task.failed.data(), 1);
-    if (progress.needs_gram()) sum_gram(lane, task);
+    on.stream.zero(task.failed.data(), 1);
+    if (progress.needs_gram()) sum_gram(on, task);
     if (progress.is_measuring) {
-      linalg::largest_magnitude(lane.stream, task.a, task.magnitude());
+      linalg::largest_magnitude(on.stream, task.a, task.magnitude());
     } else if (progress.factors.method == Method::gram) {
-      gram(lane, task);
+      gram(on, task);
     } else if (progress.factors.method == Method::cholqr) {
-      cholqr(lane, task);
+      cholqr(on, task);
     } else {
       tree.run(task);
     }
-    lane.stream.copy("tributary::svd::report", progress.report.data(), task.report.data(), task.report.size());
-    lane.stream.copy("tributary::svd::report", progress.failed.data(), task.failed.data(), 1);
-    progress.reported.record(lane.stream);
+    on.stream.copy("tributary::svd::report", progress.report.data(), task.report.data(), task.report.size());
+    on.stream.copy("tributary::svd::report", progress.failed.data(), task.failed.data(), 1);
+    progress.reported.record(on.stream);
   }
 
   void choose_scale(Progress<Real>& progress) const {
@@ -147,7 +149,7 @@ struct Solver<Real>::State {
 
   const comm::World& world;
   Problem problem;
-  std::deque<Lane<Real>> lanes;
+  std::deque<StreamResources<Real>> resources;
   std::deque<Tsqr<Real>> trees;
   std::vector<Progress<Real>> all;
 };
@@ -158,6 +160,10 @@ Solver<Real>::Solver(const std::vector<Stream>& streams, comm::Communicator& com
     throw std::invalid_argument("tributary::svd: " + std::to_string(problem.rows) + " x " +
                                 std::to_string(problem.cols) + " is not tall; pass the transpose");
   }
+  if (streams.empty() || problem.count < 1) {
+    throw std::invalid_argument(formatted("tributary::svd: a Solver needs a stream and a matrix, not {} and {}",
+                                          streams.size(), problem.count));
+  }
   state_ = std::make_unique<State>(streams, comm, problem);
 }
 
@@ -167,20 +173,28 @@ Solver<Real>::~Solver() = default;
 template <class Real>
 Footprint Solver<Real>::footprint(const Problem& problem, Index streams, int ranks) {
   const double n = problem.cols, rows = share_of(problem.rows, ranks, 0).count;
-  const double lanes = std::min(streams, problem.count), reports = problem.count * (3 * n + 2) * sizeof(double);
-  const auto dense = linalg::footprint_of(problem.linalg, Lane<Real>::capacity(problem, ranks), sizeof(Real));
-  const double lane =
-      (Lane<Real>::stack_rows(problem, ranks) + 2 * n) * (n + 1) * sizeof(Real) + Tsqr<Real>::bytes(problem, ranks);
+  const double used = std::min(streams, problem.count), reports = problem.count * (3 * n + 2) * sizeof(double);
+  const auto dense =
+      linalg::footprint_of(problem.linalg, StreamResources<Real>::capacity(problem, ranks), sizeof(Real));
+  const double each = (StreamResources<Real>::stack_rows(problem, ranks) + 2 * n) * (n + 1) * sizeof(Real) +
+                      Tsqr<Real>::bytes(problem, ranks);
   const double task = (n + 1 + (problem.vectors ? rows + n : 0)) * n * sizeof(Real);
-  return {lanes * (lane + dense.device) + problem.count * task + reports, lanes * dense.host + 2 * reports};
+  return {used * (each + dense.device) + problem.count * task + reports, used * dense.host + 2 * reports};
 }
 
 template <class Real>
 void Solver<Real>::solve(const std::vector<linalg::Matrix<const Real>>& matrices) {
   auto& state = *state_;
+  constexpr const char* name = "tributary::svd::Solver::solve";
+  kernels::require_length(name, "the list of matrices", std::ssize(matrices), state.problem.count);
+  for (const auto& a : matrices) {
+    const Index rows = state.resources.front().own_rows, cols = state.problem.cols;
+    if (a.rows != rows || a.cols != cols) kernels::refuse_shape(name, "this rank's part", a.rows, a.cols, rows, cols);
+    if (cols > 1 && a.stride < rows) kernels::require_length(name, "the stride", a.stride, rows);
+  }
   const auto for_each_pending = [&](auto call) {
     for (std::size_t i = 0; i < state.all.size(); ++i) {
-      if (!state.all[i].is_done) call(state.all[i], i % state.lanes.size());
+      if (!state.all[i].is_done) call(state.all[i], i % state.resources.size());
     }
   };
   for (std::size_t i = 0; i < state.all.size(); ++i) {
@@ -193,11 +207,10 @@ void Solver<Real>::solve(const std::vector<linalg::Matrix<const Real>>& matrices
     progress.is_measuring = progress.factors.method == Method::tsqr;
   }
   while (std::any_of(state.all.begin(), state.all.end(), [](const auto& progress) { return !progress.is_done; })) {
-    for_each_pending([&](auto& progress, auto lane) {
-      if (progress.needs_gram()) start_gram(state.lanes[lane], progress.task);
+    for_each_pending([&](auto& progress, auto s) {
+      if (progress.needs_gram()) start_gram(state.resources[s], progress.task);
     });
-    for_each_pending(
-        [&](auto& progress, auto lane) { state.queue_route(progress, state.lanes[lane], state.trees[lane]); });
+    for_each_pending([&](auto& progress, auto s) { state.queue_route(progress, state.resources[s], state.trees[s]); });
     for_each_pending([&](auto& progress, auto) { state.judge(progress); });
   }
 }
@@ -208,8 +221,19 @@ const Factors<Real>& Solver<Real>::factors(Index matrix) const {
 }
 
 template <class Real>
+std::vector<std::string> Solver<Real>::routines_run() const {
+  std::vector<std::string> all;
+  for (const auto& on : state_->resources) {
+    for (const auto& line : on.dense->routines_run()) {
+      if (std::find(all.begin(), all.end(), line) == all.end()) all.push_back(line);
+    }
+  }
+  return all;
+}
+
+template <class Real>
 void Solver<Real>::poison() {
-  const auto& stream = state_->lanes.front().stream;
+  const auto& stream = state_->resources.front().stream;
   for (auto& progress : state_->all) {
     std::fill(progress.factors.values.begin(), progress.factors.values.end(), NAN);
     std::fill_n(progress.report.data(), progress.report.size(), NAN);

@@ -62,6 +62,9 @@ class Solver {
 
   const Factors<Real>& factors(Index matrix) const;
 
+  /// As Dense::routines_run, on this rank.
+  std::vector<std::string> routines_run() const;
+
   /// Overwrites the factors, so that a check cannot pass on an earlier result.
   void poison();
 

@@ -10,19 +10,19 @@ namespace tributary::svd {
 using linalg::Part;
 
 template <class Real>
-Tsqr<Real>::Tsqr(Lane<Real>& lane) : lane_(lane) {
-  const auto& world = lane.comm.world();
-  const Index n = lane.problem.cols;
+Tsqr<Real>::Tsqr(StreamResources<Real>& on) : on_(on) {
+  const auto& world = on.comm.world();
+  const Index n = on.problem.cols;
   Index stacked_rows = 0;
   const auto add = [&](Index bottom, Index first_row, int peer) {
     merges_.push_back({height_, bottom, first_row, peer});
     stacked_rows += height_ + bottom;
     height_ = std::min(n, height_ + bottom);
   };
-  lane.for_each_block([&](Index first, Index count) { add(count, first, -1); });
+  on.for_each_block([&](Index first, Index count) { add(count, first, -1); });
   for (int distance = 1; distance < world.size() && parent_ < 0; distance *= 2) {
     const auto start_of = [&](int rank) {
-      return share_of(lane.problem.rows, world.size(), std::min(rank, world.size())).first;
+      return share_of(on.problem.rows, world.size(), std::min(rank, world.size())).first;
     };
     const int peer = world.rank() ^ distance;
     if (peer < world.rank()) {
@@ -32,10 +32,10 @@ Tsqr<Real>::Tsqr(Lane<Real>& lane) : lane_(lane) {
     }
   }
   // Only the vectors need a merge's reflectors after the next has begun.
-  const bool keep = lane.problem.vectors;
+  const bool keep = on.problem.vectors;
   if (keep) reflectors_ = {"tributary::svd::reflectors", stacked_rows * n};
   taus_ = {"tributary::svd::taus", (keep ? std::ssize(merges_) : 1) * n};
-  Real *stack = keep ? reflectors_.data() : lane.stack.data(), *tau = taus_.data();
+  Real *stack = keep ? reflectors_.data() : on.stack.data(), *tau = taus_.data();
   for (auto& merge : merges_) {
     merge.stack = linalg::packed(stack, merge.top + merge.bottom, n);
     merge.tau = tau;
@@ -57,61 +57,61 @@ comm::Message Tsqr<Real>::message(int peer, linalg::Matrix<Real> matrix) const {
 
 template <class Real>
 linalg::Matrix<Real> Tsqr<Real>::rows_in(const Buffer<Real>& buffer, Index rows) const {
-  return linalg::packed(buffer.data(), rows, lane_.problem.cols);
+  return linalg::packed(buffer.data(), rows, on_.problem.cols);
 }
 
 template <class Real>
 void Tsqr<Real>::reduce(Task<Real>& task) {
-  const auto& stream = lane_.stream;
+  const auto& stream = on_.stream;
   for (const auto& merge : merges_) {
     const auto bottom = merge.stack.row_block(merge.top, merge.bottom);
-    linalg::copy<Real>(stream, rows_in(lane_.r, merge.top), merge.stack.row_block(0, merge.top));
+    linalg::copy<Real>(stream, rows_in(on_.r, merge.top), merge.stack.row_block(0, merge.top));
     if (merge.peer < 0) {
       linalg::copy(stream, task.a.row_block(merge.first_row, merge.bottom), bottom, Part::all, task.exponent);
     } else {
-      lane_.comm.receive(stream, message(merge.peer, rows_in(lane_.spare, merge.bottom)));
-      linalg::copy<Real>(stream, rows_in(lane_.spare, merge.bottom), bottom);
+      on_.comm.receive(stream, message(merge.peer, rows_in(on_.spare, merge.bottom)));
+      linalg::copy<Real>(stream, rows_in(on_.spare, merge.bottom), bottom);
     }
-    lane_.dense->qr(merge.stack, merge.tau, task.failed.data());
-    linalg::copy<Real>(stream, merge.stack, rows_in(lane_.r, std::min(task.cols, merge.stack.rows)), Part::upper);
+    on_.dense->qr(merge.stack, merge.tau, task.failed.data());
+    linalg::copy<Real>(stream, merge.stack, rows_in(on_.r, std::min(task.cols, merge.stack.rows)), Part::upper);
   }
-  if (parent_ >= 0) lane_.comm.send(stream, message(parent_, rows_in(lane_.r, height_)));
+  if (parent_ >= 0) on_.comm.send(stream, message(parent_, rows_in(on_.r, height_)));
 }
 
 /// Takes R's left vectors, which the root has in its spare square, back down the tree.
 template <class Real>
 void Tsqr<Real>::expand(Task<Real>& task) {
-  const auto& stream = lane_.stream;
-  const auto u = rows_in(task.u, lane_.own_rows);
-  if (parent_ >= 0) lane_.comm.receive(stream, message(parent_, rows_in(lane_.spare, height_)));
+  const auto& stream = on_.stream;
+  const auto u = rows_in(task.u, on_.own_rows);
+  if (parent_ >= 0) on_.comm.receive(stream, message(parent_, rows_in(on_.spare, height_)));
   for (auto merge = merges_.rbegin(); merge != merges_.rend(); ++merge) {
-    const auto both = lane_.block(merge->stack.rows), bottom = both.row_block(merge->top, merge->bottom);
-    linalg::copy<Real>(stream, rows_in(lane_.spare, std::min(task.cols, both.rows)), both);
-    lane_.dense->apply_q(merge->stack, merge->tau, both, task.failed.data());
-    linalg::copy<Real>(stream, both, rows_in(lane_.spare, merge->top));
+    const auto both = on_.block(merge->stack.rows), bottom = both.row_block(merge->top, merge->bottom);
+    linalg::copy<Real>(stream, rows_in(on_.spare, std::min(task.cols, both.rows)), both);
+    on_.dense->apply_q(merge->stack, merge->tau, both, task.failed.data());
+    linalg::copy<Real>(stream, both, rows_in(on_.spare, merge->top));
     if (merge->peer < 0) {
       linalg::copy<Real>(stream, bottom, u.row_block(merge->first_row, merge->bottom));
     } else {
-      linalg::copy<Real>(stream, bottom, rows_in(lane_.r, merge->bottom));
-      lane_.comm.send(stream, message(merge->peer, rows_in(lane_.r, merge->bottom)));
+      linalg::copy<Real>(stream, bottom, rows_in(on_.r, merge->bottom));
+      on_.comm.send(stream, message(merge->peer, rows_in(on_.r, merge->bottom)));
     }
   }
 }
 
 template <class Real>
 void Tsqr<Real>::run(Task<Real>& task) {
-  const bool vectors = lane_.problem.vectors;
-  const auto r = lane_.square(lane_.r);
+  const bool vectors = on_.problem.vectors;
+  const auto r = on_.square(on_.r);
   reduce(task);
   if (parent_ < 0 && vectors) {
-    lane_.dense->svd(r, task.values(), lane_.square(lane_.spare), lane_.square(task.vt), task.failed.data());
+    on_.dense->svd(r, task.values(), on_.square(on_.spare), on_.square(task.vt), task.failed.data());
   } else if (parent_ < 0) {
-    lane_.dense->singular_values(r, task.values(), task.failed.data());
+    on_.dense->singular_values(r, task.values(), task.failed.data());
   }
   if (vectors) expand(task);
-  if (lane_.comm.world().size() == 1) return;
-  lane_.comm.broadcast(lane_.stream, task.values(), task.cols * sizeof(Real));
-  if (vectors) lane_.comm.broadcast(lane_.stream, task.vt.data(), task.vt.size() * sizeof(Real));
+  if (on_.comm.world().size() == 1) return;
+  on_.comm.broadcast(on_.stream, task.values(), task.cols * sizeof(Real));
+  if (vectors) on_.comm.broadcast(on_.stream, task.vt.data(), task.vt.size() * sizeof(Real));
 }
 
 template class Tsqr<float>;

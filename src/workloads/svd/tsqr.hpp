@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tributary/workloads/svd/lane.hpp>
+#include <tributary/workloads/svd/resources.hpp>
 
 namespace tributary::svd {
 
@@ -10,7 +10,7 @@ namespace tributary::svd {
 template <class Real>
 class Tsqr {
  public:
-  explicit Tsqr(Lane<Real>& lane);
+  explicit Tsqr(StreamResources<Real>& on);
   static double bytes(const Problem& problem, int ranks);
 
   /// Queues the whole route, and leaves the values in the task's report on every rank.
@@ -30,7 +30,7 @@ class Tsqr {
   comm::Message message(int peer, linalg::Matrix<Real> matrix) const;
   linalg::Matrix<Real> rows_in(const Buffer<Real>& buffer, Index rows) const;
 
-  Lane<Real>& lane_;
+  StreamResources<Real>& on_;
   std::vector<Merge> merges_;
   int parent_ = -1;
   Index height_ = 0;  // of this rank's last triangle

@@ -1,0 +1,55 @@
+// Records travel as CBOR, which keeps every bit of a number and every byte of a name.
+#include <tributary/comm/records.hpp>
+
+#include <nlohmann/json.hpp>
+
+#include <tributary/io/data_file.hpp>
+#include <tributary/study/results.hpp>
+#include <tributary/study/trace.hpp>
+
+namespace tributary::io {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SeenLabel, name, where)
+}
+
+namespace tributary::study {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Check, error, tolerance, what)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, rank, host, device, uuid, cpus)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Span, rank, lane, name, start, end)
+}  // namespace tributary::study
+
+namespace tributary::comm {
+namespace {
+
+template <class Record>
+std::string encoded(const Record& record) {
+  std::string bytes;
+  nlohmann::json::to_cbor(nlohmann::json(record), bytes);
+  return bytes;
+}
+
+template <class Record>
+std::vector<Record> decoded(const std::vector<std::string>& messages) {
+  std::vector<Record> records;
+  records.reserve(messages.size());
+  for (const auto& bytes : messages) records.push_back(nlohmann::json::from_cbor(bytes).template get<Record>());
+  return records;
+}
+
+}  // namespace
+
+template <class Record>
+std::vector<Record> all_gather_records(const World& world, const Record& own) {
+  return decoded<Record>(world.all_gather(encoded(own)));
+}
+
+template <class Record>
+std::vector<Record> gather_records(const World& world, const Record& own) {
+  return decoded<Record>(world.gather(encoded(own)));
+}
+
+template std::vector<io::LabelCensus> all_gather_records(const World&, const io::LabelCensus&);
+template std::vector<study::Check> all_gather_records(const World&, const study::Check&);
+template std::vector<study::RankInfo> all_gather_records(const World&, const study::RankInfo&);
+template std::vector<std::vector<study::Span>> gather_records(const World&, const std::vector<study::Span>&);
+
+}  // namespace tributary::comm

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include <tributary/comm/world.hpp>
+
+namespace tributary::comm {
+
+/// Collective. Every rank's record, in the order of the ranks. records.cpp lists the types that can travel.
+template <class Record>
+std::vector<Record> all_gather_records(const World& world, const Record& own);
+
+/// The same on the root; nothing elsewhere.
+template <class Record>
+std::vector<Record> gather_records(const World& world, const Record& own);
+
+}  // namespace tributary::comm

@@ -1,0 +1,98 @@
+// The back end for CUDA and for HIP.
+#include <tributary/device/backend.hpp>
+
+#include <tributary/device/gpu/native.hpp>
+
+namespace tributary {
+
+struct Event::State {
+  TRIBUTARY_GPU(Event_t) event = nullptr;
+  ~State() { static_cast<void>(TRIBUTARY_GPU(EventDestroy)(event)); }
+};
+
+Event::Event(Clock clock) : state_(std::make_unique<State>()) {
+  TRIBUTARY_GPU_CALL(EventCreateWithFlags, &state_->event,
+                     clock == Clock::on ? TRIBUTARY_GPU(EventDefault) : TRIBUTARY_GPU(EventDisableTiming));
+}
+Event::Event(Event&&) noexcept = default;
+Event& Event::operator=(Event&&) noexcept = default;
+Event::~Event() = default;
+
+void Event::record(const Stream& stream) {
+  TRIBUTARY_GPU_CALL(EventRecord, state_->event, native(stream.instance()));
+}
+
+void Event::hold(const Stream& stream) const {
+  TRIBUTARY_GPU_CALL(StreamWaitEvent, native(stream.instance()), state_->event, 0);
+}
+
+void Event::block() const {
+  TRIBUTARY_GPU_CALL(EventSynchronize, state_->event);
+}
+
+double Event::seconds_since(const Event& origin) const {
+  float milliseconds = 0;
+  TRIBUTARY_GPU_CALL(EventElapsedTime, &milliseconds, origin.state_->event, state_->event);
+  return milliseconds * 1e-3;
+}
+
+namespace device {
+
+int visible_devices() {
+  int count = 0;
+  return TRIBUTARY_GPU(GetDeviceCount)(&count) == TRIBUTARY_GPU(Success) ? count : 0;
+}
+
+double free_bytes() {
+  std::size_t available = 0, total = 0;
+  TRIBUTARY_GPU_CALL(MemGetInfo, &available, &total);
+  return static_cast<double>(available);
+}
+
+Properties backend::query_properties() {
+#ifdef KOKKOS_ENABLE_HIP
+  hipDeviceProp_t facts{};
+  hipUUID uuid{};
+  TRIBUTARY_GPU_CALL(GetDeviceProperties, &facts, native_device());
+  TRIBUTARY_GPU_CALL(DeviceGetUuid, &uuid, native_device());
+  // The dies of one package may have one UUID, but never one bus address.
+  const auto identity =
+      spell_uuid(uuid.bytes) + "@" + std::to_string(facts.pciDomainID) + ":" + std::to_string(facts.pciBusID);
+  const std::size_t scratch_bytes = facts.maxSharedMemoryPerMultiProcessor;
+  const int registers = facts.regsPerBlock;
+#else
+  cudaDeviceProp facts{};
+  TRIBUTARY_GPU_CALL(GetDeviceProperties, &facts, native_device());
+  const auto identity = spell_uuid(facts.uuid.bytes);
+  const std::size_t scratch_bytes = facts.sharedMemPerMultiprocessor;
+  const int registers = facts.regsPerMultiprocessor;
+#endif
+  return {.name = facts.name,
+          .uuid = "GPU-" + identity,
+          .multiprocessors = facts.multiProcessorCount,
+          .lanes = facts.warpSize,
+          .cache_bytes = static_cast<std::size_t>(facts.l2CacheSize),
+          .scratch_bytes = scratch_bytes,
+          .registers = registers};
+}
+
+std::vector<Instance> backend::make_instances(const std::vector<int>& weights) {
+  std::vector<Instance> instances;
+  for (const auto& space : Kokkos::Experimental::partition_space(ExecutionSpace(), weights)) {
+    instances.push_back({space});
+  }
+  return instances;
+}
+
+void backend::adopt_thread(const Instance&) {}
+
+void backend::copy(const Instance& instance, void* to, const void* from, std::size_t bytes) {
+  TRIBUTARY_GPU_CALL(MemcpyAsync, to, from, bytes, TRIBUTARY_GPU(MemcpyDefault), native(instance));
+}
+
+void backend::fill(const Instance& instance, void* to, int byte, std::size_t bytes) {
+  TRIBUTARY_GPU_CALL(MemsetAsync, to, byte, bytes, native(instance));
+}
+
+}  // namespace device
+}  // namespace tributary

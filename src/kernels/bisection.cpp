@@ -1,0 +1,107 @@
+// Eigenvalues of a symmetric tridiagonal matrix. A thread's vector lanes each count the eigenvalues below one point,
+// which cuts that value's interval into one more part than there are lanes.
+#include <cmath>
+#include <limits>
+
+#include <tributary/device/runtime.hpp>
+#include <tributary/kernels/crew.hpp>
+#include <tributary/kernels/factorise.hpp>
+#include <tributary/kernels/reflector.hpp>
+
+namespace tributary::kernels {
+namespace {
+
+constexpr const char* bisect_label = "tributary::kernels::bisect";
+
+/// Scales the matrix to a norm below 1 and squares `beside`, whose spare last element receives the factor that undoes
+/// the scaling.
+void normalise(const Stream& stream, Vector<double> diagonal, Vector<double> beside) {
+  namespace math = compat::math;
+  constexpr double epsilon = std::numeric_limits<double>::epsilon(), infinity = std::numeric_limits<double>::infinity();
+  constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+  const int n = diagonal.extent_int(0);
+  launch(
+      stream, bisect_label, teams(stream, 1), KOKKOS_LAMBDA(const Team& team) {
+        const auto rows = Kokkos::TeamThreadRange(team, n);
+        double bound = 0;  // Gershgorin's
+        Kokkos::parallel_reduce(
+            rows,
+            [&](int i, double& most) {
+              const double radius = math::fabs(diagonal(i)) + (i > 0 ? math::fabs(beside(i - 1)) : 0) +
+                                    (i + 1 < n ? math::fabs(beside(i)) : 0);
+              most = math::fmax(most, radius < infinity ? radius : infinity);
+            },
+            Kokkos::Max<double>(bound));
+        team.team_barrier();
+        const double size = bound == 0 ? 0 : bound < infinity ? 2 / normaliser(bound) : not_a_number;
+        Kokkos::parallel_for(rows, [&](int i) {
+          diagonal(i) /= size;
+          beside(i) = i + 1 == n ? size : math::fmax((beside(i) / size) * (beside(i) / size), epsilon * epsilon);
+        });
+      });
+}
+
+/// The eigenvalues below `point`: the sign changes in the Sturm sequence, which needs no division. With the squares
+/// floored at epsilon^2, a pair of terms shrinks by no more than that in a step, so rescaling every eighth step
+/// prevents underflow.
+KOKKOS_INLINE_FUNCTION int count_below(const Vector<double>& diagonal, const Vector<double>& squares, double point) {
+  const auto is_negative = [](double value) { return compat::bit_cast<Index>(value) < 0; };
+  const int order = diagonal.extent_int(0);
+  double before = 1, last = diagonal(0) - point;
+  int changes = is_negative(last) ? 1 : 0;
+  const auto step = [&](int i) {
+    const double next = (diagonal(i) - point) * last - squares(i - 1) * before;
+    changes += is_negative(next) != is_negative(last) ? 1 : 0;
+    before = last;
+    last = next;
+  };
+  int i = 1;
+  for (; i + 8 <= order; i += 8) {
+#pragma unroll
+    for (int j = 0; j < 8; ++j) step(i + j);
+    const double factor = normaliser(compat::math::fmax(compat::math::fabs(before), compat::math::fabs(last)));
+    before *= factor;
+    last *= factor;
+  }
+  for (; i < order; ++i) step(i);
+  return changes;
+}
+
+}  // namespace
+
+template <class Real>
+void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> beside, Vector<Real> values) {
+  const int n = diagonal.extent_int(0), count = values.extent_int(0);
+  require_length(bisect_label, "beside", rows_of(beside), n);
+  require_length(bisect_label, "values", count, lesser(count, n));
+  if (count == 0) return;
+  const int lanes = device::properties().lanes, per_team = runs_on_host ? 1 : 128 / lanes;
+  const int rounds = static_cast<int>(std::ceil(55 / std::log2(lanes + 1)));  // until the interval is below a rounding
+  const device::Operation operation(stream, bisect_label);
+  normalise(stream, diagonal, beside);
+  launch(
+      stream, bisect_label, Teams(stream.instance().space, in_units(count, per_team), per_team, lanes),
+      KOKKOS_LAMBDA(const Team& team) {
+        const int which = team.league_rank() * per_team + team.team_rank();
+        double low = -1, width = 2;
+        for (int round = 0; round < rounds; ++round) {
+          width /= lanes + 1;
+          int passed = 0;
+          Kokkos::parallel_reduce(
+              Kokkos::ThreadVectorRange(team, lanes),
+              [&](int lane, int& sum) {
+                sum += count_below(diagonal, beside, low + (lane + 1) * width) < n - which ? 1 : 0;
+              },
+              passed);
+          low += passed * width;
+        }
+        Kokkos::single(Kokkos::PerThread(team), [&] {
+          if (which < count) values(which) = static_cast<Real>((low + width / 2) * beside(n - 1));
+        });
+      });
+}
+
+template void bisect(const Stream&, Vector<double>, Vector<double>, Vector<float>);
+template void bisect(const Stream&, Vector<double>, Vector<double>, Vector<double>);
+
+}  // namespace tributary::kernels

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <tributary/device/intrinsics.hpp>
+#include <tributary/kernels/views.hpp>
+
+/// How the tuned kernels use a Kokkos team.
+namespace tributary::kernels {
+
+template <class A, class B>
+KOKKOS_FORCEINLINE_FUNCTION constexpr auto lesser(A a, B b) {
+  return a < b ? a : b;
+}
+
+/// How many `unit`s it takes to hold `count`.
+template <class A, class B>
+KOKKOS_FORCEINLINE_FUNCTION constexpr auto in_units(A count, B unit) {
+  return (count + unit - 1) / unit;
+}
+
+/// A View of a team's scratch memory, whose `Shape` is an array type such as double[4][256].
+template <class Shape>
+using Scratch = Kokkos::View<Shape, Kokkos::LayoutRight, ExecutionSpace::scratch_memory_space, Kokkos::MemoryUnmanaged>;
+
+/// A team, seen as `Size` workers whatever its real size. On a GPU a worker is a thread. On a CPU the team's threads,
+/// usually one, take the workers in turn, so the same tiles, indices and order of sums run there too.
+///
+/// A kernel is a series of `each` steps with barriers between. Code outside a step is the same for every worker.
+template <int Size>
+class Crew {
+ public:
+  /// A variable of which each worker has its own, from one step to the next. On a GPU it is in registers.
+  template <class T>
+  class Own {
+   public:
+    KOKKOS_FORCEINLINE_FUNCTION T& operator[](int worker) { return of_[runs_on_host ? worker : 0]; }
+
+   private:
+    T of_[runs_on_host ? Size : 1];
+  };
+
+  KOKKOS_FORCEINLINE_FUNCTION explicit Crew(const Team& team) : team_(team) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION int number() const { return team_.league_rank(); }
+  KOKKOS_FORCEINLINE_FUNCTION int crews() const { return team_.league_size(); }
+
+  /// Calls `step(worker)` for every worker.
+  template <class Step>
+  KOKKOS_FORCEINLINE_FUNCTION void each(const Step& step) const {
+    if constexpr (runs_on_host) {
+      Kokkos::parallel_for(Kokkos::TeamThreadRange(team_, Size), step);
+    } else {
+      step(static_cast<int>(static_cast<unsigned>(team_.team_rank()) % Size));  // which shows the compiler its range
+    }
+  }
+
+  /// Lets every worker see what the others wrote before; or only what those did in its aligned run of `Within`.
+  template <int Within = Size>
+  KOKKOS_FORCEINLINE_FUNCTION void barrier() const {
+    device::neighbours_barrier<Within>(team_);
+  }
+
+  /// The next part of the team's scratch memory.
+  template <class Shape>
+  KOKKOS_FORCEINLINE_FUNCTION Scratch<Shape> scratch() const {
+    void* const memory = team_.team_shmem().get_shmem_aligned(int{sizeof(Shape)}, 16);
+    return Scratch<Shape>(static_cast<std::remove_all_extents_t<Shape>*>(device::known_as_scratch(memory)));
+  }
+
+ private:
+  const Team& team_;
+};
+
+/// The scratch memory for one `Crew::scratch` of each shape.
+template <class... Shapes>
+inline constexpr int scratch_for = ((sizeof(Shapes) + 16) + ...);
+
+/// Queues `crews` teams of `kernel`, which names its `workers`, its `scratch_bytes`, and how many of its teams should
+/// be `resident` on a multiprocessor at once: the compiler keeps each to that share of the registers.
+template <class Kernel>
+void launch_crews(const Stream& stream, const char* label, Index crews, const Kernel& kernel) {
+  if (crews == 0) return;
+  Kokkos::TeamPolicy<ExecutionSpace, Kokkos::LaunchBounds<Kernel::workers, Kernel::resident>> policy(
+      stream.instance().space, static_cast<int>(crews), runs_on_host ? 1 : int{Kernel::workers});
+  launch(stream, label, policy.set_scratch_size(0, Kokkos::PerTeam(int{Kernel::scratch_bytes})), kernel);
+}
+
+/// The sum of `term(i)` for `Count` values of i from `first`, as a balanced tree.
+template <int Count, class Term>
+KOKKOS_FORCEINLINE_FUNCTION auto pairwise_sum(const Term& term, int first = 0) {
+  if constexpr (Count > 1) {
+    return pairwise_sum<Count / 2>(term, first) + pairwise_sum<Count - Count / 2>(term, first + Count / 2);
+  } else {
+    return term(first);
+  }
+}
+
+/// `Count` sums over a crew's workers, all at once and in a fixed order: `set` each term, `add_up`, and read.
+template <int Size, int Count>
+class CrewSums {
+ public:
+  using Shape = double[Count][Size + 1];
+
+  KOKKOS_FORCEINLINE_FUNCTION explicit CrewSums(const Crew<Size>& crew) : terms_(crew.template scratch<Shape>()) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION void set(int which, int worker, double term) const { terms_(which, worker) = term; }
+
+  KOKKOS_FORCEINLINE_FUNCTION void add_up(const Crew<Size>& crew) const {
+    crew.barrier();
+    crew.each([&](int worker) {
+      for (int item = worker; item < Count * parts; item += Size) {
+        const int which = item / parts, part = item % parts;
+        terms_(which, part) = pairwise_sum<Size / parts>([&](int i) { return terms_(which, part + i * parts); });
+      }
+    });
+    crew.barrier();
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION double operator[](int which) const {
+    return pairwise_sum<parts>([&](int part) { return terms_(which, part); });
+  }
+
+ private:
+  static constexpr int parts = 16;
+  Scratch<Shape> terms_;
+};
+
+/// A long sum whose error does not grow with its length (Kahan's).
+class CompensatedSum {
+ public:
+  KOKKOS_FORCEINLINE_FUNCTION void add(double term) {
+    const double corrected = term - excess_, next = sum_ + corrected;
+    excess_ = (next - sum_) - corrected;
+    sum_ = next;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION double total() const { return sum_; }
+
+ private:
+  double sum_ = 0, excess_ = 0;
+};
+
+}  // namespace tributary::kernels

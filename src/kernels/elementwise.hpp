@@ -1,0 +1,26 @@
+#pragma once
+
+#include <tributary/kernels/part.hpp>
+#include <tributary/kernels/views.hpp>
+
+namespace tributary::kernels {
+
+/// Queues `to` = 2^exponent `from`. Elements of `to` beyond the shape of `from` become zero.
+/// The two may be one matrix, and either may be in pinned memory.
+template <class Real>
+void copy(const Stream& stream, MatrixView<const Real> from, MatrixView<Real> to, Part part = Part::all,
+          int exponent = 0);
+
+/// Queues `largest` = the greatest magnitude in that part of `a`; infinity if it holds a NaN.
+template <class Real>
+void largest_magnitude(const Stream& stream, MatrixView<const Real> a, Scalar<Real> largest, Part part = Part::all);
+
+/// Queues g(j, j) += relative * g(j, j) + absolute.
+template <class Real>
+void shift_diagonal(const Stream& stream, MatrixView<Real> g, Real relative, Real absolute);
+
+/// Queues the division of each column of `v` by the square root of its entry in `squares`.
+template <class Real>
+void divide_by_roots(const Stream& stream, MatrixView<Real> v, ConstVector<Real> squares);
+
+}  // namespace tributary::kernels

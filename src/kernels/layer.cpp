@@ -1,0 +1,211 @@
+// Lookup and layer as one kernel. The tuned version is a tiled matrix product whose left operand is gathered as it is
+// loaded. Each worker sums an 8 x 8 patch of the output in registers. A team's shape follows the layer's width, so that
+// little of a tile is padding.
+#include <algorithm>
+
+#include <tributary/kernels/elementwise.hpp>
+#include <tributary/kernels/entries.hpp>
+#include <tributary/kernels/lookup.hpp>
+
+namespace tributary::kernels {
+namespace {
+
+/// The plain version: a thread to each output.
+template <class Real>
+void layer_plainly(const Stream& stream, MatrixView<const Real> table, ConstVector<Index> ids, const Layer<Real>& layer,
+                   MatrixView<Real> out) {
+  const auto weights = layer.transposed_weights;
+  const auto bias = layer.padded_bias;
+  for_each_entry(
+      stream, "tributary::embed::plain", out, KOKKOS_LAMBDA(Index i, Index h) {
+        Real sum = bias(h);
+        for (Index e = 0; e < cols_of(table); ++e) sum += table(ids(i), e) * weights(e, h);
+        out(i, h) = sum;
+      });
+}
+
+constexpr int layer_workers = 128, layer_patch = 8, least_grid_cols = 8, most_grid_cols = 32;
+
+/// How a layer's outputs are cut into tiles, each for a grid of workers.
+struct LayerGrid {
+  explicit LayerGrid(Index hidden)
+      : tiles(static_cast<int>(std::max<Index>(in_units(hidden, most_grid_cols * layer_patch), 1))),
+        cols(static_cast<int>(std::max<Index>(least_grid_cols, in_units(hidden, tiles * layer_patch)))),
+        rows(layer_workers / cols) {}
+  int tiles, cols, rows;
+};
+
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): offsets within a tile are small
+
+/// `IsPacked`: the rows of the table and of the output consist of aligned packs.
+template <class Real, bool IsPacked>
+struct TiledLayer {
+  using Run = Pack<Real>;
+  static constexpr int width = sizeof(Run) / sizeof(Real), patch = layer_patch, runs = patch / width;
+  /// A patch, its operands and the next step's loads take about 160 registers in single precision.
+  static constexpr int workers = layer_workers, resident = sizeof(Real) == 4 ? 3 : 2;
+  static constexpr int step = 4 * width;  // elements of each row per pass through scratch: two 32-byte sectors
+  static constexpr int most_rows = workers / least_grid_cols * patch, most_runs = most_grid_cols * runs;
+  static constexpr int row_loads = 4 * most_rows / workers, weight_loads = step * most_runs / workers;
+  using Left = Run[step][most_rows / width + 1];  // one spare, against bank conflicts in the transposing stores
+  using Right = Run[step][most_runs];
+  static constexpr int scratch_bytes = scratch_for<Left, Right>;
+
+  struct Worker {
+    Run sums[patch][runs] = {}, next_rows[row_loads] = {}, next_weights[weight_loads] = {};
+    const Real* sources[row_loads] = {};  // null beyond the tile or the ids
+  };
+
+  MatrixView<const Real> table;
+  ConstVector<Index> ids;
+  ConstRows<Real> weights;
+  ConstVector<Real> bias;
+  MatrixView<Real> out;
+  LayerGrid grid;
+
+  // What a worker fetches for the team: four to a row of the table, and a run of some rows of the weights.
+  KOKKOS_FORCEINLINE_FUNCTION static int fetched_row(int worker, int i) { return worker / 4 + i * (workers / 4); }
+  KOKKOS_FORCEINLINE_FUNCTION static int fetched_term(int worker, int i) { return (worker + i * workers) / most_runs; }
+
+  KOKKOS_FORCEINLINE_FUNCTION void fetch(int worker, Worker& own, int first_term, int first_col) const {
+    const int term = first_term + worker % 4 * width, terms = table.extent_int(1), run = worker % most_runs;
+    for (int i = 0; i < row_loads; ++i) {
+      const Real* const row = own.sources[i];
+      if constexpr (IsPacked) {
+        own.next_rows[i] = row != nullptr && term < terms ? *reinterpret_cast<const Run*>(row + term) : Run{};
+      } else {
+        for (int e = 0; e < width; ++e) {
+          own.next_rows[i].at[e] = row != nullptr && term + e < terms ? row[(term + e) * col_step(table)] : 0;
+        }
+      }
+    }
+    if (run >= grid.cols * runs) return;
+    for (int i = 0; i < weight_loads; ++i) {
+      own.next_weights[i] =
+          *reinterpret_cast<const Run*>(&weights(first_term + fetched_term(worker, i), first_col + run * width));
+    }
+  }
+
+  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
+    const Crew<workers> crew(team);
+    const auto left = crew.template scratch<Left>();
+    const auto right = crew.template scratch<Right>();
+    const int tile_rows = grid.rows * patch, first_col = crew.number() % grid.tiles * grid.cols * patch;
+    const Index first_row = Index{crew.number() / grid.tiles} * tile_rows;
+    // A patch is made of runs that lie a grid apart, so that neighbours read neighbouring runs.
+    const auto y_of = [&](int worker) { return worker % grid.rows; };
+    const auto x_of = [&](int worker) { return lesser(worker / grid.rows, grid.cols - 1); };
+
+    typename Crew<workers>::template Own<Worker> own;
+    crew.each([&](int worker) {
+      for (int i = 0; i < row_loads; ++i) {
+        const int row = fetched_row(worker, i);
+        if (row < tile_rows && first_row + row < rows_of(ids))
+          own[worker].sources[i] = table.data() + ids(first_row + row) * row_step(table);
+      }
+      fetch(worker, own[worker], 0, first_col);
+    });
+    for (int k = 0; k < weights.extent_int(0); k += step) {
+      crew.barrier();
+      crew.each([&](int worker) {
+        for (int i = 0; i < row_loads; ++i) {
+          const int row = fetched_row(worker, i);
+          for (int e = 0; e < width && row < tile_rows; ++e) {
+            left(worker % 4 * width + e, row / width).at[row % width] = own[worker].next_rows[i].at[e];
+          }
+        }
+        for (int i = 0; i < weight_loads; ++i)
+          right(fetched_term(worker, i), worker % most_runs) = own[worker].next_weights[i];
+      });
+      crew.barrier();
+      crew.each([&](int worker) {
+        if (k + step < weights.extent_int(0)) fetch(worker, own[worker], k + step, first_col);
+        const int y = y_of(worker), x = x_of(worker);
+#pragma unroll
+        for (int s = 0; s < step; ++s) {
+          Run a[runs], b[runs];
+          for (int i = 0; i < runs; ++i) a[i] = left(s, i * grid.rows + y), b[i] = right(s, i * grid.cols + x);
+          for (int r = 0; r < patch; ++r) {
+            for (int c = 0; c < patch; ++c) {
+              own[worker].sums[r][c / width].at[c % width] += a[r / width].at[r % width] * b[c / width].at[c % width];
+            }
+          }
+        }
+      });
+    }
+    crew.each([&](int worker) {
+      if (worker < grid.rows * grid.cols)
+        write_patch(own[worker], first_row + y_of(worker) * width, first_col + x_of(worker) * width);
+    });
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void write_patch(Worker& own, Index top, int leftmost) const {
+#pragma unroll
+    for (int j = 0; j < runs; ++j) {
+      const int col = leftmost + j * grid.cols * width;
+      const Run offset = *reinterpret_cast<const Run*>(&bias(col));
+#pragma unroll
+      for (int r = 0; r < patch; ++r) {
+        const Index row = top + (r / width * grid.rows * width + r % width);
+        if (row >= rows_of(out) || col >= cols_of(out)) continue;
+        Run& sums = own.sums[r][j];
+        for (int e = 0; e < width; ++e) sums.at[e] += offset.at[e];
+        if constexpr (IsPacked) *reinterpret_cast<Run*>(&out(row, col)) = sums;
+        for (int e = 0; !IsPacked && e < width; ++e) {
+          if (col + e < cols_of(out)) out(row, col + e) = sums.at[e];
+        }
+      }
+    }
+  }
+};
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
+
+template <class View>
+bool has_packed_rows(const View& a) {
+  return col_step(a) == 1 && is_packed(a.data(), cols_of(a), row_step(a));
+}
+
+}  // namespace
+
+template <class Real>
+Layer<Real>::Layer(const Stream& stream, MatrixView<const Real> weights, ConstVector<Real> bias)
+    : width(cols_of(weights)), hidden(rows_of(weights)) {
+  require_length("tributary::kernels::Layer", "the bias", rows_of(bias), hidden);
+  constexpr Index step = TiledLayer<Real, true>::step;
+  const LayerGrid grid(hidden);
+  const Index cols = Index{grid.tiles} * grid.cols * layer_patch;
+  transposed_weights =
+      uninitialised<Rows<Real>>("tributary::embed::weights", std::max<Index>(in_units(width, step), 1) * step, cols);
+  padded_bias = uninitialised<Vector<Real>>("tributary::embed::bias", cols);
+  copy<Real>(stream, transposed(weights), transposed_weights);
+  copy<Real>(stream, columns_at(bias.data(), hidden, 1), columns_at(padded_bias.data(), cols, 1));
+}
+
+template <class Real>
+void lookup_and_layer(const Stream& stream, MatrixView<const Real> table, ConstVector<Index> ids,
+                      const Layer<Real>& layer, MatrixView<Real> out, Version version) {
+  constexpr const char *name = "tributary::kernels::lookup_and_layer", *label = "tributary::embed::fused";
+  require_shape(name, "the table", table, rows_of(table), layer.width);
+  require_shape(name, "the output", out, rows_of(ids), layer.hidden);
+  if (version == Version::plain) return layer_plainly(stream, table, ids, layer, out);
+  const LayerGrid grid(layer.hidden);
+  const Index crews = in_units(rows_of(ids), grid.rows * layer_patch) * grid.tiles;
+  if (has_packed_rows(table) && has_packed_rows(out)) {
+    launch_crews(stream, label, crews,
+                 TiledLayer<Real, true>{table, ids, layer.transposed_weights, layer.padded_bias, out, grid});
+  } else {
+    launch_crews(stream, label, crews,
+                 TiledLayer<Real, false>{table, ids, layer.transposed_weights, layer.padded_bias, out, grid});
+  }
+}
+
+#define TRIBUTARY_INSTANTIATE(Real)                                                                             \
+  template struct Layer<Real>;                                                                                  \
+  template void lookup_and_layer(const Stream&, MatrixView<const Real>, ConstVector<Index>, const Layer<Real>&, \
+                                 MatrixView<Real>, Version)
+TRIBUTARY_INSTANTIATE(float);
+TRIBUTARY_INSTANTIATE(double);
+#undef TRIBUTARY_INSTANTIATE
+
+}  // namespace tributary::kernels

@@ -1,0 +1,121 @@
+// The logistic pass for CPUs. A thread takes a few rows at a time: their dot products bring them into the first-level
+// cache, and the gradient reads them from there. Both loops prefetch, so that memory stays busy throughout.
+#include <algorithm>
+#include <cstring>
+
+#include <tributary/kernels/logistic_pass.hpp>
+
+namespace tributary::kernels {
+namespace {
+
+// Enough independent sums to hide the latency of a multiply-add, with registers to spare.
+constexpr int simd_rows = 8;
+constexpr Index line_bytes = 64;
+
+template <class Real>
+struct Register {
+  static constexpr Index width = device::simd_width<Real>;
+  device::Simd<Real> lanes = {};
+
+  KOKKOS_FORCEINLINE_FUNCTION static device::Simd<Real> load(const Real* from) {
+    device::Simd<Real> loaded;
+    memcpy(&loaded, from, sizeof loaded);
+    return loaded;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Real operator[](int i) const {
+    if constexpr (width > 1) {
+      return lanes[i];
+    } else {
+      return lanes;
+    }
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Real sum() const {
+    Real total = 0;
+#pragma omp simd reduction(+ : total)
+    for (int i = 0; i < width; ++i) total += (*this)[i];
+    return total;
+  }
+};
+
+/// Adds `Count` rows from `first` to `sums`, and prefetches as much memory from `ahead`.
+template <int Count, class Real>
+KOKKOS_INLINE_FUNCTION void add_simd_rows(const LogisticPass<Real>& pass, Index first, const char* ahead,
+                                          LossSum<Real>& loss, double* sums) {
+  using Lanes = Register<Real>;
+  const Index down = row_step(pass.x), across = col_step(pass.x), cols = cols_of(pass.x);
+  const Index whole = across == 1 ? cols - cols % Lanes::width : 0;  // the columns that go by whole registers
+  const Real *const x = pass.x.data() + first * down, *const weights = pass.weights.data();
+  const auto prefetch = [&](Index bytes) {
+    for (Index done = 0; done < bytes; done += line_bytes, ahead += line_bytes) device::prefetch(ahead);
+  };
+  const char* const ahead_end = ahead + Count * cols * sizeof(Real);
+
+  Lanes dots[Count];
+  for (Index j = 0; j < whole; j += Lanes::width) {
+    prefetch(Count * sizeof(Lanes) / 4);
+    const auto factors = Lanes::load(weights + j);
+    for (int r = 0; r < Count; ++r) dots[r].lanes += Lanes::load(x + r * down + j) * factors;
+  }
+  Real residuals[Count];
+  const Index left_for_exp = ahead_end - ahead - whole * Count * static_cast<Index>(sizeof(Real)) / 4;
+  for (int r = 0; r < Count; ++r) {
+    prefetch(left_for_exp / Count / line_bytes * line_bytes);
+    Real z = dots[r].sum() + pass.offset();
+    for (Index j = whole; j < cols; ++j) z += x[r * down + j * across] * weights[j];
+    residuals[r] = loss.add(z, pass.y(first + r));
+    sums[0] += residuals[r];
+  }
+  for (Index j = 0; j < whole; j += Lanes::width) {
+    prefetch(Count * sizeof(Lanes) / 4);
+    Lanes gradient;
+    for (int r = 0; r < Count; ++r) gradient.lanes += Lanes::load(x + r * down + j) * residuals[r];
+#pragma omp simd
+    for (int i = 0; i < Lanes::width; ++i) sums[1 + j + i] += gradient[i];
+  }
+  prefetch(ahead_end - ahead);
+  for (Index j = whole; j < cols; ++j) {
+    Real gradient = 0;
+    for (int r = 0; r < Count; ++r) gradient += x[r * down + j * across] * residuals[r];
+    sums[1 + j] += gradient;
+  }
+}
+
+template <class Real>
+KOKKOS_INLINE_FUNCTION void add_share(const LogisticPass<Real>& pass, Index first, Index end, double* slot) {
+  // Neighbouring slots share cache lines, so narrow sums stay on the stack until the end.
+  constexpr Index most_on_stack = runs_on_host ? 1024 : 0;
+  const Index rows = rows_of(pass.x), cols = cols_of(pass.x);
+  double on_stack[most_on_stack + 2];
+  double* const sums = cols <= most_on_stack ? on_stack : slot;
+  for (Index j = 0; sums != slot && j < cols + 2; ++j) sums[j] = slot[j];
+  const Index page_rows = 4096 / (row_step(pass.x) * static_cast<Index>(sizeof(Real)) + 1) + 1;
+  const Index lead = page_rows > simd_rows ? page_rows : simd_rows;
+  const auto address_of = [&](Index row) {
+    return reinterpret_cast<const char*>(pass.x.data() + row * row_step(pass.x));
+  };
+  LossSum<Real> loss;
+  for (Index turn = 1; first + simd_rows <= end; first += simd_rows, ++turn) {
+    add_simd_rows<simd_rows>(pass, first, address_of(lesser(first + lead, rows - simd_rows)), loss, sums);
+    if (turn % (LossSum<Real>::capacity / simd_rows) == 0) loss.total();
+  }
+  for (; first < end; ++first) add_simd_rows<1>(pass, first, address_of(0), loss, sums);
+  sums[cols + 1] += loss.total();
+  for (Index j = 0; sums != slot && j < cols + 2; ++j) slot[j] = sums[j];
+}
+
+}  // namespace
+
+template <class Real>
+Index logistic_for_cpus(const Stream& stream, const LogisticPass<Real>& pass) {
+  const Index rows = rows_of(pass.x),
+              threads = std::min<Index>(rows_of(pass.slots), stream.instance().space.concurrency());
+  for_each(
+      stream, logistic_label, threads, KOKKOS_LAMBDA(Index thread) {
+        add_share(pass, rows * thread / threads, rows * (thread + 1) / threads, &pass.slots(thread, 0));
+      });
+  return threads;
+}
+template Index logistic_for_cpus(const Stream&, const LogisticPass<float>&);
+template Index logistic_for_cpus(const Stream&, const LogisticPass<double>&);
+
+}  // namespace tributary::kernels

@@ -1,0 +1,250 @@
+// The logistic pass for GPUs. A few workers share a row. Each keeps its slice of the row and of the gradient in
+// registers, so the loop over rows touches no device memory but the data. The teams stride over all the rows.
+#include <algorithm>
+
+#include <tributary/device/runtime.hpp>
+#include <tributary/kernels/logistic_pass.hpp>
+
+namespace tributary::kernels {
+namespace {
+
+constexpr int sliced_workers = 128;
+constexpr int longest_slice = 32;  // three such arrays of doubles take most of a thread's 255 registers
+
+// Offsets within a row or a team are small, and 64-bit arithmetic on them would cost registers.
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
+
+/// A group of `Lanes` workers shares a row, with `Slice` elements to each, loaded `Width` at a time. All three are
+/// constants so that a load needs no arithmetic for its address.
+template <class Real, int Width, int Lanes, int Slice>
+struct SlicedPass {
+  using Load = Pack<Real, Width>;
+  static constexpr int workers = sliced_workers, loads = Slice / Width, groups = workers / Lanes;
+  /// A group takes several rows at once, to keep enough loads in flight.
+  static constexpr int rows_at_once = std::clamp<int>((256 / sizeof(Real) + Slice / 2) / Slice, 2, 8);
+  static constexpr int team_rows = groups * rows_at_once;
+  /// Those rows are dealt round the lanes, so that each exponential is computed once.
+  static constexpr int own_rows = in_units(rows_at_once, Lanes);
+  /// What 64K registers hold, with some to each worker for addresses and the exponential.
+  static constexpr int resident = std::min<int>(
+      most_logistic_teams, 65536 / workers / (((rows_at_once + 1) * Slice + own_rows + 14) * sizeof(Real) / 4 + 30));
+
+  using Weights = Load[loads][Lanes];
+  /// Each worker's part of each dot product, then the residuals. The odd length spreads them over the banks.
+  using Exchange = Real[rows_at_once + own_rows][workers + 1];
+  /// For the sums at the end, in the same memory. More would come out of the first-level cache.
+  static constexpr int tile_rows = 8;
+  using Tile = double[tile_rows][workers];
+  using Shared = char[std::max(sizeof(Exchange), sizeof(Tile))];
+  static constexpr int scratch_bytes = scratch_for<Weights, Shared>;
+
+  struct Worker {
+    Load gradient[loads] = {}, x[rows_at_once][loads] = {};  // beyond the last column, x stays zero
+    Real y[own_rows] = {}, residual_sum = 0;
+    LossSum<Real> loss;
+  };
+  using Workers = typename Crew<workers>::template Own<Worker>;
+
+  LogisticPass<Real> pass;
+
+  /// Loads the worker's slices and labels. Beyond the last row, that one is read again, and gets the label -1.
+  KOKKOS_FORCEINLINE_FUNCTION void load_rows(Index first, int worker, Worker& own) const {
+    const int lane = worker % Lanes, group = worker / Lanes, packs = pass.x.extent_int(1) / Width;
+    const int last = static_cast<int>(lesser(rows_of(pass.x) - first, Index{team_rows})) - 1;
+    const Real* const top = &pass.x(first, 0);
+    for (int r = 0; r < rows_at_once; ++r) {
+      const Load* row = reinterpret_cast<const Load*>(top + lesser(r * groups + group, last) * row_step(pass.x)) + lane;
+      for (int k = 0; k < loads; ++k) {
+        if (k * Lanes < packs - lane) own.x[r][k] = row[k * Lanes];
+      }
+    }
+    for (int i = 0; i < own_rows; ++i) {
+      const int row = (i * Lanes + lane) * groups + group;
+      own.y[i] = row <= last ? pass.y(first + row) : -1;
+    }
+  }
+
+  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
+    const Crew<workers> crew(team);
+    const auto weights = crew.template scratch<Weights>();
+    void* const shared = crew.template scratch<Shared>().data();
+    const Scratch<Exchange> exchange(static_cast<Real*>(shared));
+    crew.each([&](int worker) {
+      for (int j = worker; j < Lanes * Slice; j += workers) {
+        weights(j / Width / Lanes, j / Width % Lanes).at[j % Width] = j < cols_of(pass.x) ? pass.weights(j) : 0;
+      }
+    });
+    crew.barrier();
+
+    const Real intercept = pass.offset();
+    Workers own;
+    int turn = 0;
+    for (Index first = Index{crew.number()} * team_rows; first < rows_of(pass.x);
+         first += Index{crew.crews()} * team_rows) {
+      crew.each([&](int worker) {
+        load_rows(first, worker, own[worker]);
+        Real dots[rows_at_once] = {};
+        for (int k = 0; k < loads; ++k) {
+          const Load weight = weights(k, worker % Lanes);
+          for (int r = 0; r < rows_at_once; ++r) {
+            for (int e = 0; e < Width; ++e) dots[r] += own[worker].x[r][k].at[e] * weight.at[e];
+          }
+        }
+        for (int r = 0; r < rows_at_once; ++r) exchange(r, worker) = dots[r];
+      });
+      // A vector reduction over part of a warp is several times slower than this exchange.
+      crew.template barrier<Lanes>();
+      crew.each([&](int worker) {
+        Worker& me = own[worker];
+        const int lane = worker % Lanes, leader = worker - lane;
+        for (int i = 0; i < own_rows && i * Lanes + lane < rows_at_once; ++i) {
+          const Real dot = pairwise_sum<Lanes>([&](int other) { return exchange(i * Lanes + lane, leader + other); });
+          const Real residual = me.y[i] < 0 ? 0 : me.loss.add(dot + intercept, me.y[i]);
+          me.residual_sum += residual;
+          exchange(rows_at_once + i, worker) = residual;
+        }
+      });
+      crew.template barrier<Lanes>();
+      const bool is_loss_full = ++turn % (LossSum<Real>::capacity / own_rows) == 0;
+      crew.each([&](int worker) {
+        Worker& me = own[worker];
+        for (int r = 0; r < rows_at_once; ++r) {
+          const Real residual = exchange(rows_at_once + r / Lanes, worker - worker % Lanes + r % Lanes);
+          for (int k = 0; k < loads; ++k) {
+            for (int e = 0; e < Width; ++e) me.gradient[k].at[e] += residual * me.x[r][k].at[e];
+          }
+        }
+        if (is_loss_full) me.loss.total();
+      });
+    }
+    add_to_slot(crew, Scratch<Tile>(static_cast<double*>(shared)), own);
+  }
+
+  /// Sums what the workers hold over the groups, through `tile`.
+  KOKKOS_INLINE_FUNCTION void add_to_slot(const Crew<workers>& crew, const Scratch<Tile>& tile, Workers& own) const {
+    const auto add = [&](Index place, int item, int from, int step) {
+      double sum = 0;
+#pragma unroll 8
+      for (int at = from; at < workers; at += step) sum += tile(item, at);
+      // No other worker adds here, so the order is fixed; the atomic only saves the wait for a load.
+      Kokkos::atomic_add(&pass.slots(crew.number(), place), sum);
+    };
+#pragma unroll
+    for (int first = 0; first < Slice; first += tile_rows) {
+      const int items = lesser(Slice - first, tile_rows);
+      crew.barrier();
+      crew.each([&](int worker) {
+        for (int i = 0; i < items; ++i)
+          tile(i, worker) = own[worker].gradient[(first + i) / Width].at[(first + i) % Width];
+      });
+      crew.barrier();
+      crew.each([&](int worker) {
+        for (int i = worker; i < items * Lanes; i += workers) {
+          const int item = i / Lanes, lane = i % Lanes;
+          const int col = ((first + item) / Width * Lanes + lane) * Width + (first + item) % Width;
+          if (col < cols_of(pass.x)) add(1 + col, item, lane, Lanes);
+        }
+      });
+    }
+    crew.barrier();
+    crew.each([&](int worker) {
+      tile(0, worker) = own[worker].residual_sum;
+      tile(1, worker) = own[worker].loss.total();
+    });
+    crew.barrier();
+    crew.each([&](int worker) {
+      if (worker < 2) add(worker * (cols_of(pass.x) + 1), worker, 0, 1);
+    });
+  }
+};
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
+
+/// For rows that are too long for a team's registers, or not contiguous, which are therefore read twice. A team takes
+/// several rows at a time, so that its running gradient costs little traffic beside them.
+template <class Real>
+struct WidePass {
+  static constexpr int workers = 256, resident = 4, team_rows = 16;
+  using Sums = CrewSums<workers, team_rows>;
+  static constexpr int scratch_bytes = scratch_for<typename Sums::Shape, Real[2][team_rows]>;
+
+  LogisticPass<Real> pass;
+
+  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
+    const Crew<workers> crew(team);
+    const Sums dots(crew);
+    const auto terms = crew.template scratch<Real[2][team_rows]>();  // each row's residual, and its loss
+    const Index cols = cols_of(pass.x);
+    for (Index first = Index{crew.number()} * team_rows; first < rows_of(pass.x);
+         first += Index{crew.crews()} * team_rows) {
+      const Index count = rows_of(pass.x) - first;
+      const auto x = [&](int r, Index j) { return r < count ? pass.x(first + r, j) : 0; };
+      crew.each([&](int worker) {
+        Real shares[team_rows] = {};
+        for (Index j = worker; j < cols; j += workers) {
+          for (int r = 0; r < team_rows; ++r) shares[r] += x(r, j) * pass.weights(j);
+        }
+        for (int r = 0; r < team_rows; ++r) dots.set(r, worker, shares[r]);
+      });
+      dots.add_up(crew);
+      crew.each([&](int r) {
+        if (r >= team_rows) return;
+        LossSum<Real> loss;
+        terms(0, r) = r < count ? loss.add(static_cast<Real>(dots[r] + pass.offset()), pass.y(first + r)) : 0;
+        terms(1, r) = static_cast<Real>(loss.total());
+      });
+      crew.barrier();
+      crew.each([&](int worker) {
+        for (Index j = worker; j < cols; j += workers) {
+          Real sum = 0;
+          for (int r = 0; r < team_rows; ++r) sum += terms(0, r) * x(r, j);
+          pass.slots(crew.number(), 1 + j) += sum;
+        }
+        if (worker >= 2) return;
+        pass.slots(crew.number(), worker * (cols + 1)) +=
+            pairwise_sum<team_rows>([&](int r) { return terms(worker, r); });
+      });
+    }
+  }
+};
+
+template <class Kernel, class Real>
+Index queue_pass(const Stream& stream, const LogisticPass<Real>& pass) {
+  const Index league = std::min({in_units(rows_of(pass.x), Kernel::team_rows), rows_of(pass.slots),
+                                 Index{Kernel::resident} * device::properties().multiprocessors});
+  launch_crews(stream, logistic_label, league, Kernel{pass});
+  return league;
+}
+
+constexpr int slice_after(int slice) {
+  return slice < 16 ? slice / 4 * 4 + 4 : slice + 8;
+}
+
+/// Takes the first kernel that holds a row. The group grows first, since a narrow one's loads scatter over many cache
+/// lines. Then slices grow, but only so far that enough teams stay resident.
+template <class Real, int Width, int Lanes = 1, int Slice = 4>
+Index run_sliced(const Stream& stream, const LogisticPass<Real>& pass) {
+  if (cols_of(pass.x) <= Index{Lanes} * Slice) return queue_pass<SlicedPass<Real, Width, Lanes, Slice>>(stream, pass);
+  constexpr bool is_wide_enough = Lanes >= 8 && Lanes * sizeof(Pack<Real, Width>) >= 64;
+  if constexpr (Slice < (Lanes == sliced_workers ? longest_slice : is_wide_enough ? 16 : 4)) {
+    return run_sliced<Real, Width, Lanes, slice_after(Slice)>(stream, pass);
+  } else if constexpr (Lanes < sliced_workers) {
+    return run_sliced<Real, Width, 2 * Lanes, slice_after(Slice / 2)>(stream, pass);
+  } else {
+    return queue_pass<WidePass<Real>>(stream, pass);
+  }
+}
+
+}  // namespace
+
+template <class Real>
+Index logistic_for_gpus(const Stream& stream, const LogisticPass<Real>& pass) {
+  const auto& x = pass.x;
+  if (cols_of(x) == 0 || (cols_of(x) > 1 && col_step(x) != 1)) return queue_pass<WidePass<Real>>(stream, pass);
+  if (is_packed(x.data(), cols_of(x), row_step(x))) return run_sliced<Real, 16 / sizeof(Real)>(stream, pass);
+  return run_sliced<Real, 1>(stream, pass);
+}
+template Index logistic_for_gpus(const Stream&, const LogisticPass<float>&);
+template Index logistic_for_gpus(const Stream&, const LogisticPass<double>&);
+
+}  // namespace tributary::kernels

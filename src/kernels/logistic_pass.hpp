@@ -1,0 +1,59 @@
+#pragma once
+
+#include <tributary/kernels/crew.hpp>
+
+/// What the versions of the logistic pass have in common.
+namespace tributary::kernels {
+
+inline constexpr const char* logistic_label = "tributary::logreg::fused";
+
+/// The most teams that a multiprocessor takes.
+inline constexpr int most_logistic_teams = 8;
+
+template <class Real>
+struct LogisticPass {
+  MatrixView<const Real> x;
+  ConstVector<Real> y, weights;
+  const Real* intercept;  ///< null if there is none
+  Rows<double> slots;     ///< each team or thread adds to one row: the intercept's gradient, the columns', the loss
+
+  KOKKOS_FORCEINLINE_FUNCTION Real offset() const { return intercept != nullptr ? *intercept : 0; }
+};
+
+/// Sums the loss over rows, with one logarithm for many of them.
+template <class Real>
+class LossSum {
+ public:
+  /// The most rows between calls of `total`, so that the product stays in range.
+  static constexpr int capacity = 64;
+
+  /// Adds a row's loss, and returns sigmoid(z) - y. Both keep their relative accuracy at any z.
+  KOKKOS_INLINE_FUNCTION Real add(Real z, Real y) {
+    const Real sign = 1 - 2 * y, wrongness = sign * z;
+    const Real small = compat::math::exp(-compat::math::fabs(z));
+    linear_ += wrongness > 0 ? wrongness : 0;
+    excess_ += small + excess_ * small;
+    return sign * (wrongness > 0 ? 1 : small) / (1 + small);
+  }
+
+  KOKKOS_INLINE_FUNCTION double total() {
+    total_ += linear_ + compat::math::log1p(excess_);
+    linear_ = excess_ = 0;
+    return total_;
+  }
+
+ private:
+  Real linear_ = 0;
+  Real excess_ = 0;  // the product of the (1 + small), less 1
+  double total_ = 0;
+};
+
+// Each queues its version, and returns how many slots it adds to.
+template <class Real>
+Index logistic_plain(const Stream& stream, const LogisticPass<Real>& pass);
+template <class Real>
+Index logistic_for_gpus(const Stream& stream, const LogisticPass<Real>& pass);
+template <class Real>
+Index logistic_for_cpus(const Stream& stream, const LogisticPass<Real>& pass);
+
+}  // namespace tributary::kernels

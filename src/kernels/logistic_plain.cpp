@@ -1,0 +1,44 @@
+// The logistic pass as its formula reads. A team takes a batch of rows at a time: first a thread to each row, for its
+// loss and residual, then a thread to each sum.
+#include <tributary/kernels/logistic_pass.hpp>
+
+namespace tributary::kernels {
+
+template <class Real>
+Index logistic_plain(const Stream& stream, const LogisticPass<Real>& pass) {
+  namespace math = compat::math;
+  constexpr Index batch = 128;
+  using Terms = Scratch<Real[batch]>;
+  const Index rows = rows_of(pass.x), cols = cols_of(pass.x),
+              league = lesser(in_units(rows, batch), rows_of(pass.slots));
+  launch(
+      stream, "tributary::logreg::plain",
+      teams(stream, league).set_scratch_size(0, Kokkos::PerTeam(2 * Terms::shmem_size())),
+      KOKKOS_LAMBDA(const Team& team) {
+        const Terms loss(team.team_shmem()), residual(team.team_shmem());
+        for (Index first = team.league_rank() * batch; first < rows; first += league * batch) {
+          const Index count = lesser(batch, rows - first);
+          Kokkos::parallel_for(Kokkos::TeamThreadRange(team, count), [&](Index i) {
+            Real z = pass.offset();
+            for (Index j = 0; j < cols; ++j) z += pass.x(first + i, j) * pass.weights(j);
+            const Real sign = 1 - 2 * pass.y(first + i), wrongness = sign * z, small = math::exp(-math::fabs(z));
+            loss(i) = (wrongness > 0 ? wrongness : 0) + math::log1p(small);
+            residual(i) = sign * (wrongness > 0 ? 1 : small) / (1 + small);  // sigmoid(z) - y, without cancellation
+          });
+          team.team_barrier();
+          Kokkos::parallel_for(Kokkos::TeamThreadRange(team, cols + 2), [&](Index j) {
+            double sum = 0;
+            for (Index i = 0; i < count; ++i) {
+              sum += j == 0 ? residual(i) : j <= cols ? residual(i) * pass.x(first + i, j - 1) : loss(i);
+            }
+            pass.slots(team.league_rank(), j) += sum;
+          });
+          team.team_barrier();
+        }
+      });
+  return league;
+}
+template Index logistic_plain(const Stream&, const LogisticPass<float>&);
+template Index logistic_plain(const Stream&, const LogisticPass<double>&);
+
+}  // namespace tributary::kernels

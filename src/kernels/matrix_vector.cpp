@@ -1,0 +1,130 @@
+// y = a x + beta y, bound by reading a. A team's workers form a grid of rows by lanes, laid the way that a lies in
+// memory, and a row's lanes share its sum. Where the rows are too few to fill the device, the sums are cut into pieces.
+#include <bit>
+
+#include <tributary/kernels/crew.hpp>
+#include <tributary/kernels/product.hpp>
+#include <tributary/kernels/tuning.hpp>
+
+namespace tributary::kernels {
+namespace {
+
+constexpr const char* vector_label = "tributary::kernels::multiply_vector";
+
+template <class Real>
+struct RowSums {
+  static constexpr int workers = tuning::vector_workers, loads = tuning::vector_loads;
+  static constexpr int resident = tuning::vector_resident;
+  using Shares = double[workers];
+  static constexpr int scratch_bytes = scratch_for<Shares>;
+
+  MatrixView<const Real> a;
+  const Real* x;  // null for all ones
+  Real beta;
+  Real* y;  // with a column for each piece
+  int lane_bits, row_bits, row_groups;
+  Index piece_length;
+
+  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
+    const Crew<workers> crew(team);
+    const auto shares = crew.template scratch<Shares>();
+    const int lanes = 1 << lane_bits, rows = 1 << row_bits, piece = crew.number() / row_groups;
+    const bool by_rows = lies_by_rows(a);
+    const auto lane_of = [&](int worker) { return by_rows ? worker & (lanes - 1) : worker >> row_bits; };
+    const auto row_of = [&](int worker) { return by_rows ? worker >> lane_bits : worker & (rows - 1); };
+    const Index first_row = Index{crew.number() % row_groups} * rows;
+    const Index start = piece * piece_length, end = lesser(start + piece_length, cols_of(a));
+
+    typename Crew<workers>::template Own<CompensatedSum> sum;
+    for (Index first = start; first < end; first += Index{lanes} * loads) {
+      crew.each([&](int worker) {
+        const Index i = first_row + row_of(worker), j = first + lane_of(worker);
+        const int left = i < rows_of(a) ? static_cast<int>(lesser(end - j, lanes * loads)) : 0;
+        const Real* const entries = a.data() + i * row_step(a) + j * col_step(a);
+        Real entry[loads], factor[loads], part = 0;
+#pragma unroll
+        for (int k = 0; k < loads; ++k) entry[k] = k * lanes < left ? entries[k * lanes * col_step(a)] : 0;
+#pragma unroll
+        for (int k = 0; k < loads; ++k) factor[k] = k * lanes < left && x != nullptr ? x[j + k * lanes] : 1;
+#pragma unroll
+        for (int k = 0; k < loads; ++k) part += entry[k] * factor[k];
+        sum[worker].add(part);
+      });
+    }
+
+    // A row's shares are summed in fours, first those furthest apart.
+    const int apart = by_rows ? 1 : rows;
+    crew.each([&](int worker) { shares(worker) = sum[worker].total(); });
+    int left = lanes;
+    for (; left > 8; left /= 4) {
+      crew.barrier();
+      crew.each([&](int worker) {
+        if (lane_of(worker) >= left / 4) return;
+        shares(worker) = pairwise_sum<4>([&](int k) { return shares(worker + k * (left / 4) * apart); });
+      });
+    }
+    crew.barrier();
+    crew.each([&](int worker) {
+      if (worker >= rows || first_row + worker >= rows_of(a)) return;
+      const int leader = by_rows ? worker << lane_bits : worker;
+      const double total = pairwise_sum<8>([&](int k) { return k < left ? shares(leader + k * apart) : 0; });
+      Real& out = y[piece * rows_of(a) + first_row + worker];
+      out = static_cast<Real>(beta == 0 ? total : total + beta * out);
+    });
+  }
+};
+
+/// Queues the sums in at most `most_pieces` pieces, and returns how many. One goes to `y`, and several to `partials`.
+template <class Real>
+Index sum_rows(const Stream& stream, MatrixView<const Real> a, const Real* x, Real beta, Real* y, Real* partials,
+               Index most_pieces, int multiprocessors) {
+  using Kernel = RowSums<Real>;
+  const auto bits_for = [](Index count) {
+    return static_cast<int>(std::bit_width<std::uint64_t>(std::max<Index>(count, 1) - 1));
+  };
+  const int worker_bits = bits_for(Kernel::workers), sector_bits = bits_for(32 / sizeof(Real));
+  const Index m = rows_of(a), n = cols_of(a), teams = Index{Kernel::resident} * multiprocessors;
+  // Along a row, a lane gets two rounds of loads. Across rows, a team takes all that it can, down to whole sectors
+  // where that would leave too few teams.
+  const int row_bits =
+      lies_by_rows(a)
+          ? worker_bits -
+                std::min(std::max(bits_for(n / (2 * Kernel::loads)), std::min(bits_for(n), sector_bits)), worker_bits)
+          : std::min(
+                {bits_for(m), worker_bits,
+                 m * n < teams * Kernel::workers * 256 ? std::max(bits_for(m / teams), sector_bits + 1) : worker_bits});
+  const Index row_groups = in_units(m, Index{1} << row_bits),
+              round = Index{Kernel::workers >> row_bits} * Kernel::loads;
+  const Index wanted =
+      std::clamp<Index>(std::min(teams / row_groups, n / (4 * round)), 1, std::max<Index>(most_pieces, 1));
+  const Index length = std::max<Index>(in_units(in_units(n, wanted), round), 1) * round,
+              pieces = std::max<Index>(in_units(n, length), 1);
+  launch_crews(stream, vector_label, row_groups * pieces,
+               Kernel{a, x, pieces > 1 ? 0 : beta, pieces > 1 ? partials : y, worker_bits - row_bits, row_bits,
+                      static_cast<int>(row_groups), length});
+  return pieces;
+}
+
+}  // namespace
+
+template <class Real>
+void multiply_vector(const Stream& stream, MatrixView<const Real> a, ConstVector<Real> x, Real beta, Vector<Real> y,
+                     const Workspace& workspace) {
+  require_length(vector_label, "x", rows_of(x), cols_of(a));
+  require_length(vector_label, "y", rows_of(y), rows_of(a));
+  if (rows_of(a) == 0) return;
+  const device::Operation operation(stream, vector_label);
+  auto* const partials = reinterpret_cast<Real*>(workspace.partials().data());
+  const int units = workspace.multiprocessors();
+  const Index pieces =
+      sum_rows(stream, a, x.data(), beta, y.data(), partials, workspace.partials().size() / rows_of(a), units);
+  if (pieces > 1)
+    sum_rows<Real>(stream, columns_at(partials, rows_of(a), pieces), nullptr, beta, y.data(), nullptr, 1, units);
+}
+
+template void multiply_vector(const Stream&, MatrixView<const float>, ConstVector<float>, float, Vector<float>,
+                              const Workspace&);
+template void multiply_vector(const Stream&, MatrixView<const double>, ConstVector<double>, double, Vector<double>,
+                              const Workspace&);
+
+}  // namespace tributary::kernels

@@ -1,0 +1,211 @@
+// Householder reductions to a band, for bisection: a symmetric matrix to tridiagonal form, and any other to bidiagonal
+// form. Kokkos has no barrier between teams, so each reflector is one kernel, and reads and writes what is left of the
+// matrix once. That is all latency, so both precisions work on a copy in double.
+#include <tributary/kernels/elementwise.hpp>
+#include <tributary/kernels/entries.hpp>
+#include <tributary/kernels/factorise.hpp>
+#include <tributary/kernels/reflector.hpp>
+#include <tributary/kernels/tuning.hpp>
+
+namespace tributary::kernels {
+namespace {
+
+/// A reflector u, and p = tau AT u. `overlap` holds the terms of tau/2 pT u.
+struct Reflection {
+  double *u, *p, *overlap;
+};
+
+/// Applies the previous reflection to `a`, and in the same pass finds the next, which reflects the first column.
+/// A team takes a few of the other columns. Every team works out the first for itself, and none writes it.
+///
+/// Symmetric: the update is a -= u wT + w uT with w = p - (tau/2 pT u) u, and `a` lacks the row of the diagonal entry.
+/// Otherwise the previous step worked on the transpose, and the update is a -= p uT.
+template <bool Symmetric>
+struct BandStep {
+  static constexpr int workers = tuning::band_workers, resident = 2, group = tuning::band_columns;
+  static constexpr int batch = 4;  // rows whose loads a worker has in flight
+  using Sums = CrewSums<workers, group + 1>;
+  static constexpr int scratch_bytes =
+      scratch_for<typename Sums::Shape, typename CrewSums<workers, 1>::Shape, double[2][group + 1]>;
+
+  MatrixView<double> a;
+  Reflection previous, next;
+  double *diagonal, *beside;  // the entries of the band that this step finds
+
+  /// A row's or a column's part in the update, which takes row.u col.w + row.w col.u from their entry.
+  struct Line {
+    double u, w;
+  };
+  KOKKOS_FORCEINLINE_FUNCTION Line col_line(int j, double shift) const {
+    return {previous.u[j], Symmetric ? previous.p[j] - shift * previous.u[j] : 0};
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Line row_line(int i, double shift) const {
+    return Symmetric ? col_line(i + 1, shift) : Line{0, previous.p[i]};
+  }
+  KOKKOS_FORCEINLINE_FUNCTION static double updated(double entry, Line row, Line col) {
+    return entry - (Symmetric ? row.u * col.w + row.w * col.u : row.w * col.u);
+  }
+
+  KOKKOS_INLINE_FUNCTION double find_shift(const Crew<workers>& crew) const {
+    const CrewSums<workers, 1> sums(crew);
+    crew.each([&](int worker) {
+      double sum = 0;
+#pragma unroll 4
+      for (int j = worker; j < cols_of(a); j += workers) sum += previous.overlap[j];
+      sums.set(0, worker, sum);
+    });
+    sums.add_up(crew);
+    return sums[0];
+  }
+
+  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
+    const Crew<workers> crew(team);
+    const Sums sums(crew);
+    // Row 0 of the first column and of the team's; then the team's rows of the first column.
+    const auto edges = crew.template scratch<double[2][group + 1]>();
+    const int rows = a.extent_int(0), cols = a.extent_int(1), first = crew.number() * group;
+    const double shift = Symmetric ? find_shift(crew) : 0;
+    // Slot 0 is the first column. A slot beyond the last column repeats it too, and is not stored.
+    const auto column = [&](int slot) { return slot > 0 && first + slot < cols ? first + slot : 0; };
+    Line col[group + 1];
+    for (int slot = 0; slot <= group; ++slot) col[slot] = col_line(column(slot), shift);
+
+    crew.each([&](int worker) {
+      double products[group + 1] = {};
+      for (int top = worker; top < rows; top += batch * workers) {
+        double entries[batch][group + 1];
+        Line row[batch];
+#pragma unroll
+        for (int b = 0; b < batch; ++b) {
+          const int i = top + b * workers;
+          if (i >= rows) break;
+          row[b] = row_line(i, shift);
+          for (int slot = 0; slot <= group; ++slot) entries[b][slot] = a(i, column(slot));
+        }
+#pragma unroll
+        for (int b = 0; b < batch; ++b) {
+          const int i = top + b * workers;
+          if (i >= rows) break;
+          const double x = updated(entries[b][0], row[b], col[0]);
+          if (i >= first && i < first + group) edges(1, i - first) = x;
+          for (int slot = 0; slot <= group; ++slot) {
+            const double entry = slot == 0 ? x : updated(entries[b][slot], row[b], col[slot]);
+            if (column(slot) > 0) a(i, column(slot)) = entry;
+            if (i == 0) edges(0, slot) = entry;
+            products[slot] += i == 0 ? 0 : x * entry;
+          }
+        }
+      }
+      for (int slot = 0; slot <= group; ++slot) sums.set(slot, worker, products[slot]);
+      // The diagonal entry lies just above `a`.
+      if (Symmetric && first + worker == 0) *diagonal = updated(*(a.data() - row_step(a)), col[0], col[0]);
+    });
+    sums.add_up(crew);
+
+    crew.each([&](int worker) {
+      const int i = first + worker;
+      if (worker >= group || i >= rows) return;
+      const Reflector reflector(edges(0, 0), sums[0]);
+      const double u = i == 0 ? 1 : reflector.scale * edges(1, worker);
+      const double p = reflector.tau * (edges(0, worker + 1) + reflector.scale * sums[worker + 1]);
+      next.u[i] = u;
+      next.p[i] = p;
+      if (Symmetric) next.overlap[i] = reflector.tau / 2 * p * u;
+      if (i == 0) *beside = reflector.beta;
+    });
+  }
+};
+
+/// The parts of a workspace, for a matrix of order n.
+struct Bands {
+  Bands(double* memory, Index n)
+      : vectors(memory + n * n),
+        order(n),
+        matrix(columns_at(memory, n, n)),
+        diagonal(vectors + 6 * n),
+        beside(diagonal + 2 * n) {}
+
+  Reflection reflection(Index step) const {
+    double* const first = vectors + step % 2 * 3 * order;
+    return {first, first + order, first + 2 * order};
+  }
+  double* magnitude() const { return beside + 2 * order; }
+
+  double* vectors;
+  Index order;
+  MatrixView<double> matrix;
+  double *diagonal, *beside;  // each with room for 2 n
+};
+
+/// Copies `a`, scaled so that its entries can be squared, and clears the first reflection and the bands.
+template <class Real>
+void load_scaled(const Stream& stream, const char* label, MatrixView<const Real> a, Part part, const Bands& bands) {
+  const Scalar<Real> magnitude(reinterpret_cast<Real*>(bands.magnitude()));
+  const auto matrix = bands.matrix;
+  largest_magnitude<Real>(stream, a, magnitude, part);
+  for_each_entry(
+      stream, label, matrix, KOKKOS_LAMBDA(Index i, Index j) {
+        matrix(i, j) = (part == Part::symmetric && i > j ? a(j, i) : a(i, j)) * normaliser(magnitude());
+      });
+  stream.zero(bands.vectors, 10 * bands.order);
+}
+
+/// Undoes the scaling in a band of `length`, and finds its largest eigenvalues.
+template <class Real>
+void find_values(const Stream& stream, const char* label, const Bands& bands, Index length, Vector<Real> values) {
+  const Scalar<Real> magnitude(reinterpret_cast<Real*>(bands.magnitude()));
+  bisect<Real>(stream, Vector<double>(bands.diagonal, length), Vector<double>(bands.beside, length), values);
+  for_each(
+      stream, label, rows_of(values),
+      KOKKOS_LAMBDA(Index i) { values(i) = static_cast<Real>(values(i) / normaliser(magnitude())); });
+}
+
+template <bool Symmetric>
+void queue_step(const Stream& stream, const char* label, MatrixView<double> a, const Bands& bands, Index step) {
+  using Step = BandStep<Symmetric>;
+  launch_crews(stream, label, std::max<Index>(in_units(rows_of(a), Step::group), 1),
+               Step{a, bands.reflection(step), bands.reflection(step + 1), bands.diagonal + step, bands.beside + step});
+}
+
+}  // namespace
+
+template <class Real>
+void eigenvalues(const Stream& stream, MatrixView<const Real> g, Vector<Real> values, const Workspace& workspace) {
+  constexpr const char* label = "tributary::kernels::eigenvalues";
+  const Index n = cols_of(g);
+  require_shape(label, "g", g, n, n);
+  require_length(label, "values", rows_of(values), n);
+  if (n == 0) return;
+  const Bands bands(workspace.for_spectrum(label, n), n);
+  const device::Operation operation(stream, label);
+  load_scaled(stream, label, g, Part::symmetric, bands);
+  for (Index k = 0; k < n; ++k) queue_step<true>(stream, label, corner(bands.matrix, k + 1, k), bands, k);
+  find_values(stream, label, bands, n, values);
+}
+
+/// The two bands of the bidiagonal form, interleaved beside a diagonal of zeros, make a tridiagonal matrix whose
+/// eigenvalues are plus and minus the singular values.
+template <class Real>
+void singular_values(const Stream& stream, MatrixView<const Real> a, Vector<Real> values, const Workspace& workspace) {
+  constexpr const char* label = "tributary::kernels::singular_values";
+  const Index n = cols_of(a);
+  require_shape(label, "a", a, n, n);
+  require_length(label, "values", rows_of(values), n);
+  if (n == 0) return;
+  const Bands bands(workspace.for_spectrum(label, n), n);
+  const device::Operation operation(stream, label);
+  load_scaled(stream, label, a, Part::all, bands);
+  auto rest = bands.matrix;
+  for (Index step = 0; step < 2 * n - 1; ++step) {
+    queue_step<false>(stream, label, rest, bands, step);
+    rest = transposed(corner(rest, 0, 1));
+  }
+  find_values(stream, label, bands, 2 * n, values);
+}
+
+template void eigenvalues(const Stream&, MatrixView<const float>, Vector<float>, const Workspace&);
+template void eigenvalues(const Stream&, MatrixView<const double>, Vector<double>, const Workspace&);
+template void singular_values(const Stream&, MatrixView<const float>, Vector<float>, const Workspace&);
+template void singular_values(const Stream&, MatrixView<const double>, Vector<double>, const Workspace&);
+
+}  // namespace tributary::kernels

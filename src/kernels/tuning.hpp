@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include <tributary/device/runtime.hpp>
+
+/// The shapes of the dense kernels: the one table to change for a new device. Any values give right answers.
+namespace tributary::kernels::tuning {
+
+/// A team's tile of a matrix product. Its workers form a grid, and each sums one patch in registers.
+struct Tile {
+  int grid_rows, grid_cols;
+  int patch_rows, patch_cols;
+  int depth;      ///< terms of each sum per pass through scratch memory
+  int registers;  ///< that a worker needs, of 32 bits
+  double speed;   ///< the share of the multiply-add peak that a multiprocessor full of such teams reaches
+
+  constexpr int workers() const { return grid_rows * grid_cols; }
+  constexpr int rows() const { return grid_rows * patch_rows; }
+  constexpr int cols() const { return grid_cols * patch_cols; }
+  constexpr std::size_t scratch_bytes(std::size_t element) const {
+    return 2 * depth * ((rows() + cols()) * element + 32);
+  }
+
+  /// The teams that one of the device's multiprocessors holds at once; 0 if it cannot hold one.
+  int resident(const device::Properties& device, std::size_t element) const {
+    return std::min(device.registers / (workers() * registers),
+                    static_cast<int>(device.scratch_bytes / scratch_bytes(element)));
+  }
+};
+
+/// Each product takes the tile that a model of the device finds fastest. The speeds were measured on an H100.
+/// The last tile is for CPUs.
+template <class Real>
+inline constexpr auto tiles = 0;
+template <>
+inline constexpr std::array tiles<float>{
+    Tile{16, 16, 8, 8, 8, 128, 0.75},  Tile{16, 8, 16, 8, 8, 255, 0.75}, Tile{16, 8, 8, 8, 8, 168, 0.75},
+    Tile{16, 8, 8, 16, 8, 255, 0.75},  Tile{8, 8, 8, 8, 8, 168, 0.75},   Tile{16, 16, 4, 4, 16, 80, 0.5},
+    Tile{16, 16, 16, 8, 8, 255, 0.75}, Tile{8, 16, 8, 4, 16, 128, 0.75}, Tile{2, 16, 32, 4, 16, 255, 0.5},
+};
+template <>
+inline constexpr std::array tiles<double>{
+    Tile{16, 16, 8, 8, 8, 255, 0.8}, Tile{16, 8, 8, 8, 8, 255, 0.8},   Tile{8, 8, 8, 8, 8, 255, 0.8},
+    Tile{16, 16, 8, 4, 8, 128, 0.8}, Tile{8, 16, 8, 4, 8, 168, 0.8},   Tile{16, 16, 4, 4, 16, 128, 0.6},
+    Tile{16, 8, 2, 4, 16, 80, 0.4},  Tile{4, 16, 16, 4, 16, 255, 0.5},
+};
+
+/// What a product costs beside its multiply-adds, in terms of each sum: to start and finish a tile, and to hand over
+/// a piece of one that was cut along its depth.
+inline constexpr double tile_overhead = 24, piece_overhead = 24;
+/// The launch that joins the pieces, as the bytes of multiply-adds that a multiprocessor does in that time.
+inline constexpr double join_overhead = 4e6;
+
+/// Matrix-vector products: the workers of a team, the loads that each has in flight, and the teams to a multiprocessor.
+inline constexpr int vector_workers = 256, vector_loads = 8, vector_resident = 4;
+
+/// The columns that Cholesky, the triangular solve and QR finish before a matrix product updates the rest.
+inline constexpr int panel = 32;
+/// The workers of a team in a panel, each of which holds one of its rows in registers.
+inline constexpr int panel_workers = 128;
+
+/// Reductions to a band: the workers of a team, and the columns that it updates. Few columns make many teams, which
+/// shortens a step that is all latency.
+inline constexpr int band_workers = 256, band_columns = 4;
+
+}  // namespace tributary::kernels::tuning

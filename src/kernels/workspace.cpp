@@ -1,0 +1,46 @@
+#include <tributary/kernels/workspace.hpp>
+
+#include <stdexcept>
+#include <string>
+
+#include <tributary/kernels/tuning.hpp>
+
+namespace tributary::kernels {
+namespace {
+
+/// Two rounds of the largest tiles, which is enough to even out the last round of any product.
+Index partials_for(int multiprocessors) {
+  return Index{2} * 128 * 128 * multiprocessors;
+}
+
+/// A copy of the matrix and ten vectors; or a panel's reflectors, their products, and two rounds of a few sums.
+double factors_for(Workspace::Room room) {
+  const double n = room.order, panel = tuning::panel;
+  return std::max((n + 10) * n + (n > 0 ? 2 : 0), room.qr_rows > 0 ? panel * (room.qr_rows + n + panel + 1) : 0);
+}
+
+}  // namespace
+
+Workspace::Workspace(Room room, int multiprocessors)
+    : room_(room),
+      multiprocessors_(multiprocessors > 0 ? multiprocessors : device::properties().multiprocessors),
+      partials_("tributary::kernels::partials", partials_for(multiprocessors_)),
+      factors_("tributary::kernels::factors", static_cast<Index>(factors_for(room))) {}
+
+double Workspace::bytes(Room room) {
+  return (partials_for(device::properties().multiprocessors) + factors_for(room) + 1) * sizeof(double);
+}
+
+double* Workspace::for_spectrum(const char* kernel, Index cols) const {
+  if (cols <= room_.order) return factors_.data();
+  throw std::invalid_argument(std::string(kernel) + ": the matrix has " + std::to_string(cols) +
+                              " columns, but the workspace has room for " + std::to_string(room_.order));
+}
+
+double* Workspace::for_qr(const char* kernel, Index rows, Index cols) const {
+  if (rows <= room_.qr_rows) return for_spectrum(kernel, cols);
+  throw std::invalid_argument(std::string(kernel) + ": the matrix has " + std::to_string(rows) +
+                              " rows, but the workspace has room for " + std::to_string(room_.qr_rows));
+}
+
+}  // namespace tributary::kernels

@@ -1,0 +1,173 @@
+#include <tributary/workloads/allreduce/comparison.hpp>
+
+#include <algorithm>
+
+#include <tributary/io/format.hpp>
+
+namespace tributary::allreduce {
+namespace {
+
+using study::aligned, study::Cases;
+using study::CaseResult, study::PlannedCase, study::Seconds, study::Status, study::Unit;
+
+/// Sizes as the flags take them.
+std::string size_name(std::int64_t bytes) {
+  std::size_t power = 0;
+  for (; bytes % 1024 == 0 && power < 3; ++power) bytes /= 1024;
+  return formatted("{} {}", bytes, std::vector{"B", "KiB", "MiB", "GiB"}[power]);
+}
+
+std::string title_of(const PlannedCase& planned) {
+  auto title = planned.name;
+  for (const auto& key : planned.swept) {
+    if (key != "comm" && key != "bytes" && key != "count") {
+      title += formatted("/{}={}", key, study::spell(planned.parameters.at(key)));
+    }
+  }
+  return title;
+}
+
+std::string number_cell(const CaseResult& result, const char* key) {
+  const auto number = result.results.number(key);
+  return number ? with_unit(*number, Unit::plain) : "";
+}
+
+struct Lead {
+  std::string winner;  ///< empty where the best two are within the noise
+  std::string runner_up;
+  double ratio = 1;
+};
+
+std::optional<Lead> lead_among(const std::map<std::string, const CaseResult*>& row) {
+  std::vector<std::pair<const Seconds*, std::string>> timed;
+  for (const auto& [transport, result] : row) {
+    if (!result->results.has("busbw_gb_s")) continue;  // one rank communicates nothing
+    if (result->seconds && result->status != Status::failed && !result->correctness_only) {
+      timed.emplace_back(&*result->seconds, transport);
+    }
+  }
+  if (timed.size() < 2) return std::nullopt;
+  std::sort(timed.begin(), timed.end(), [](auto& a, auto& b) { return a.first->median < b.first->median; });
+  const double ratio = timed[1].first->median / timed[0].first->median;
+  return Lead{within_noise(ratio, *timed[0].first, *timed[1].first) ? "" : timed[0].second, timed[1].second, ratio};
+}
+
+/// Cases that differ only in size and transport.
+class TransportComparison {
+ public:
+  /// The comparisons among `cases`, to which they point.
+  static std::vector<TransportComparison> among(const Cases& cases);
+
+  std::string table() const;
+  std::vector<std::string> findings() const;
+
+ private:
+  std::string title_;
+  std::vector<std::string> transports_;
+  std::map<std::int64_t, std::map<std::string, const CaseResult*>> by_size_;
+};
+
+/// Under --overlap a time includes compute that was sized for that case alone.
+bool is_comparable(const PlannedCase& planned) {
+  return !planned.parameters.flag("overlap");
+}
+
+std::vector<TransportComparison> TransportComparison::among(const Cases& cases) {
+  std::vector<TransportComparison> all;
+  for (const auto* entry : cases) {
+    const auto& result = *entry;
+    if (!is_comparable(result.planned) || result.status == Status::skipped) continue;
+    const auto title = title_of(result.planned);
+    auto group = std::find_if(all.begin(), all.end(), [&](const auto& other) { return other.title_ == title; });
+    if (group == all.end()) group = all.emplace(all.end());
+    group->title_ = title;
+    const auto& transport = result.planned.parameters.text("comm");
+    if (std::count(group->transports_.begin(), group->transports_.end(), transport) == 0) {
+      group->transports_.push_back(transport);
+    }
+    group->by_size_[result.planned.parameters.count("bytes")][transport] = &result;
+  }
+  return all;
+}
+
+std::string TransportComparison::table() const {
+  std::vector<std::vector<std::string>> rows{{"size"}};
+  for (const auto& transport : transports_) {
+    rows[0].insert(rows[0].end(), {"  " + transport + " time", "algbw", "busbw", "wrong"});
+  }
+  rows[0].insert(rows[0].end(), {"  fastest", "verdict"});
+  for (const auto& [bytes, results] : by_size_) {
+    auto& row = rows.emplace_back(1, size_name(bytes));
+    auto verdict = Status::passed;
+    for (const auto& transport : transports_) {
+      row.resize(row.size() + 4);
+      if (!results.contains(transport)) continue;
+      const auto& result = *results.at(transport);
+      if (verdict != Status::failed && result.status != Status::passed) verdict = result.status;
+      const auto cells = row.end() - 4;
+      cells[3] = study::spell(result.results.at("wrong"));
+      if (result.status == Status::failed || !result.seconds) continue;
+      cells[0] = with_unit(result.seconds->median, Unit::seconds);
+      cells[1] = number_cell(result, "algbw_gb_s");
+      cells[2] = number_cell(result, "busbw_gb_s");
+    }
+    const auto lead = lead_among(results);
+    row.push_back(!lead ? "" : lead->winner.empty() ? "tie" : lead->winner);
+    row.emplace_back(verdict == Status::failed ? "FAILED" : name_of(verdict));
+  }
+  const auto& any = *by_size_.begin()->second.begin()->second;
+  return formatted("  {}: {} {}, bandwidths in GB/s; time is {}\n{}", title_,
+                   study::spell(any.planned.parameters.at("datatype")), study::spell(any.planned.parameters.at("op")),
+                   study::spell(any.results.at("timing_rule")), aligned(rows));
+}
+
+std::vector<std::string> TransportComparison::findings() const {
+  std::vector<std::string> changes;
+  std::string leader, last;
+  for (const auto& [bytes, results] : by_size_) {
+    const auto lead = lead_among(results);
+    if (!lead) continue;
+    last = lead->winner.empty() ? formatted("at {} the best two are within the noise", size_name(bytes))
+                                : formatted("at {}, {} is {:.2f}x as fast as {}", size_name(bytes), lead->winner,
+                                            lead->ratio, lead->runner_up);
+    if (lead->winner.empty() || lead->winner == leader) continue;
+    changes.push_back(
+        formatted("{} {} from {}", lead->winner, leader.empty() ? "leads" : "takes over", size_name(bytes)));
+    leader = lead->winner;
+  }
+  if (last.empty()) return {};
+  if (by_size_.size() == 1) return {formatted("{}: {}", title_, last)};
+  if (changes.empty()) return {title_ + ": the best two transports are within the noise at every size"};
+  return {formatted("{}: {}{}; {}", title_, joined(changes, ", "),
+                    changes.size() == 1 ? ", and the winner never changes" : "", last)};
+}
+
+class SideBySide final : public study::Interpreter {
+ public:
+  bool competes(const PlannedCase& planned, const std::string& key) const override {
+    return is_comparable(planned) && key != "comm";
+  }
+  bool has_own_table(const PlannedCase& planned) const override { return is_comparable(planned); }
+
+  std::string tables(const Cases& cases) const override {
+    std::string text;
+    for (const auto& comparison : TransportComparison::among(cases)) text += comparison.table();
+    return text;
+  }
+
+  std::vector<std::string> findings(const Cases& cases) const override {
+    std::vector<std::string> all;
+    for (const auto& comparison : TransportComparison::among(cases)) {
+      for (auto& finding : comparison.findings()) all.push_back(std::move(finding));
+    }
+    return all;
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<const study::Interpreter> transport_comparisons() {
+  return std::make_shared<SideBySide>();
+}
+
+}  // namespace tributary::allreduce

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include <tributary/workloads/svd/solver.hpp>
+#include <tributary/workloads/workload.hpp>
+
+namespace tributary::svd {
+
+struct Options : CommonOptions {
+  explicit Options(const study::Parameters& parameters);
+
+  Index rows, cols, block_rows, count;
+  std::optional<double> condition;
+  Method method;
+  std::optional<std::string> input;
+  std::string format;
+  std::vector<std::string> drop;
+  std::vector<std::string> vector_files;  ///< those of U, S and Vt; none without --vectors
+};
+
+std::unique_ptr<Case> make_case(const Context& context);
+
+}  // namespace tributary::svd

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include <tributary/device/buffer.hpp>
+#include <tributary/device/random.hpp>
+#include <tributary/kernels/views.hpp>
+#include <tributary/linalg/fortran.hpp>
+
+#include "catch.hpp"
+
+/// What the tests of the kernel library share. They run every version on whichever back end this is.
+namespace test_arrays {
+
+using namespace tributary;
+using kernels::Version;
+
+inline constexpr Version versions[] = {Version::plain, Version::for_gpus, Version::for_cpus};
+
+/// Enough that work is cut up as for a large GPU, on any back end.
+inline constexpr int many_multiprocessors = 100;
+
+template <class Real>
+inline constexpr double rounding = std::numeric_limits<Real>::epsilon();
+
+enum class Lie { by_columns, by_rows, scattered };
+inline constexpr Lie lies[] = {Lie::by_columns, Lie::by_rows, Lie::scattered};
+
+/// A matrix on the host, in double with contiguous columns, as LAPACK takes it.
+struct HostArray {
+  template <class Entry>
+  HostArray(Index row_count, Index col_count, Entry entry) : rows(row_count), cols(col_count), values(rows * cols) {
+    for (Index at = 0; at < rows * cols; ++at) values[at] = entry(at % rows, at / rows);
+  }
+  double operator()(Index i, Index j = 0) const { return values[i + j * rows]; }
+
+  Index rows, cols;
+  std::vector<double> values;
+};
+
+/// Entries in [-1, 1) that either precision holds exactly.
+inline HostArray drawn(Index rows, Index cols, std::uint64_t purpose) {
+  return {rows, cols, [&](Index i, Index j) { return std::floor(Random(j, purpose).centred(i) * 0x1p20) * 0x1p-20; }};
+}
+
+/// Small whole numbers, whose products are exact in any order.
+inline HostArray whole(Index rows, Index cols, std::uint64_t purpose) {
+  return {rows, cols, [&](Index i, Index j) { return std::round(9 * Random(j, purpose).centred(i)); }};
+}
+
+inline HostArray filled(Index rows, Index cols, double value) {
+  return {rows, cols, [=](Index, Index) { return value; }};
+}
+
+/// op(a) b, by the host's BLAS.
+inline HostArray times(const HostArray& a, const HostArray& b, const char* op = "N") {
+  using linalg::fortran::narrow;
+  auto c = filled(*op == 'N' ? a.rows : a.cols, b.cols, 0);
+  if (c.values.empty() || b.rows == 0) return c;
+  linalg::fortran::gemm<double>(op, "N", narrow(c.rows), narrow(c.cols), narrow(b.rows), 1, a.values.data(),
+                                narrow(a.rows), b.values.data(), narrow(b.rows), 0, c.values.data(), narrow(c.rows), 1,
+                                1);
+  return c;
+}
+
+/// The largest difference; infinity if one is not a number.
+inline double distance(const HostArray& a, const HostArray& b) {
+  REQUIRE(a.values.size() == b.values.size());
+  double most = 0;
+  for (std::size_t i = 0; i < a.values.size(); ++i) {
+    const double difference = std::abs(a.values[i] - b.values[i]);
+    most = std::isnan(difference) ? INFINITY : std::max(most, difference);
+  }
+  return most;
+}
+
+/// A copy on the device, amid NaNs: a kernel that reads one spoils its answer, and one that writes there is caught.
+template <class Real>
+class DeviceArray {
+ public:
+  DeviceArray(const Stream& stream, const HostArray& from, Lie lie = Lie::by_columns, Index gap = 1)
+      : stream_(stream),
+        down_(lie == Lie::by_columns ? 1
+              : lie == Lie::by_rows  ? from.cols + gap
+                                     : 2),
+        across_(lie == Lie::by_rows ? 1 : down_ * from.rows + gap),
+        memory_("test", 2 * margin + from.rows * down_ + from.cols * across_),
+        view_(kernels::matrix_at(memory_.data() + margin, from.rows, from.cols, down_, across_)) {
+    std::vector<Real> all(memory_.size(), NAN);
+    for (Index j = 0; j < from.cols; ++j) {
+      for (Index i = 0; i < from.rows; ++i) all[margin + i * down_ + j * across_] = static_cast<Real>(from(i, j));
+    }
+    upload(stream, memory_.data(), all);
+  }
+
+  kernels::MatrixView<Real> view() const { return view_; }
+  /// Of one column that lies by columns.
+  Vector<Real> vector() const { return Vector<Real>(view_.data(), view_.extent(0)); }
+
+  HostArray fetch() const {
+    auto all = download(stream_, memory_.data(), memory_.size());
+    HostArray host(kernels::rows_of(view_), kernels::cols_of(view_),
+                   [&](Index i, Index j) { return std::exchange(all[margin + i * down_ + j * across_], NAN); });
+    CHECK(std::all_of(all.begin(), all.end(), [](Real beyond) { return std::isnan(beyond); }));
+    return host;
+  }
+
+ private:
+  static constexpr Index margin = 16;
+  Stream stream_;
+  Index down_, across_;
+  Buffer<Real> memory_;
+  kernels::MatrixView<Real> view_;
+};
+
+}  // namespace test_arrays

@@ -1,0 +1,191 @@
+#include <tributary/kernels/factorise.hpp>
+
+#include "arrays.hpp"
+
+using namespace test_arrays;
+namespace fortran = linalg::fortran;
+using fortran::narrow;
+
+namespace {
+
+/// Around the edges of panels and teams.
+const Index orders[] = {1, 2, 5, 31, 32, 33, 64, 97, 130};
+
+HostArray upper_of(const HostArray& a, double below = 0) {
+  return {a.rows, a.cols, [&](Index i, Index j) { return i <= j ? a(i, j) : below; }};
+}
+
+HostArray scaled_by(const HostArray& a, int exponent) {
+  return {a.rows, a.cols, [&](Index i, Index j) { return std::ldexp(a(i, j), exponent); }};
+}
+
+/// Well conditioned, and exact in either precision.
+HostArray positive_definite(Index n) {
+  const auto a = whole(3 * n + 5, n, 7);
+  return times(a, a, "T");
+}
+
+HostArray lapack_cholesky(HostArray g) {
+  int info = 0;
+  fortran::potrf<double>("U", narrow(g.rows), g.values.data(), narrow(g.rows), info, 1);
+  REQUIRE(info == 0);
+  return g;
+}
+
+/// Descending.
+HostArray lapack_spectrum(HostArray a, bool is_symmetric) {
+  const int n = narrow(a.rows);
+  auto values = filled(n, 1, 0);
+  std::vector<double> work(100 * a.rows + 100);
+  int info = 0;
+  if (is_symmetric) {
+    fortran::syev<double>("N", "U", n, a.values.data(), n, values.values.data(), work.data(), narrow(std::ssize(work)),
+                          info, 1, 1);
+  } else {
+    fortran::gesvd<double>("N", "N", n, n, a.values.data(), n, values.values.data(), nullptr, 1, nullptr, 1,
+                           work.data(), narrow(std::ssize(work)), info, 1, 1);
+  }
+  REQUIRE(info == 0);
+  std::sort(values.values.rbegin(), values.values.rend());
+  return values;
+}
+
+double size_of(const HostArray& a) {
+  return distance(a, filled(a.rows, a.cols, 0));
+}
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("Cholesky equals LAPACK's, and reports a matrix that is not positive definite", "[kernels]", float,
+                   double) {
+  const auto stream = make_streams(1).front();
+  const kernels::Workspace workspace({}, many_multiprocessors);
+  const Buffer<int> failed("test", 1);
+  const auto factorise = [&](const HostArray& g, Lie lie) {
+    const DeviceArray<TestType> array(stream, g, lie);
+    stream.zero(failed.data(), 1);
+    kernels::cholesky<TestType>(stream, array.view(), Scalar<int>(failed.data()), workspace);
+    return std::pair(array.fetch(), download(stream, failed.data(), 1)[0]);
+  };
+  for (const Index n : orders) {
+    for (const auto lie : lies) {
+      CAPTURE(n, lie);
+      auto g = upper_of(positive_definite(n), -3);
+      const auto expected = lapack_cholesky(g);
+      const auto [r, status] = factorise(g, lie);
+      CHECK(status == 0);
+      CHECK(distance(r, expected) < 20 * rounding<TestType> * size_of(expected));
+      g.values.back() = lie == Lie::by_rows ? NAN : 0;
+      CHECK(factorise(g, lie).second == 1);
+    }
+  }
+}
+
+TEMPLATE_TEST_CASE("the triangular solve equals BLAS's", "[kernels]", float, double) {
+  const auto stream = make_streams(1).front();
+  const kernels::Workspace workspace({}, many_multiprocessors);
+  for (const Index n : orders) {
+    const auto factor = lapack_cholesky(positive_definite(n));
+    const HostArray r(n, n, [&](Index i, Index j) { return i <= j ? static_cast<float>(factor(i, j)) : NAN; });
+    for (const Index rows : {1, 129, 300}) {
+      const auto b = drawn(rows, n, 8);
+      auto expected = b;
+      fortran::trsm<double>("R", "U", "N", "N", narrow(rows), narrow(n), 1, upper_of(r).values.data(), narrow(n),
+                            expected.values.data(), narrow(rows), 1, 1, 1, 1);
+      for (const auto lie : lies) {
+        const DeviceArray<TestType> triangle(stream, r, lies[rows % 2]), x(stream, b, lie);
+        kernels::solve_right<TestType>(stream, triangle.view(), x.view(), workspace);
+        CAPTURE(n, rows, lie);
+        CHECK(distance(x.fetch(), expected) < 20 * rounding<TestType> * size_of(expected));
+      }
+    }
+  }
+}
+
+TEMPLATE_TEST_CASE("QR and its Q equal LAPACK's, at any scale", "[kernels]", float, double) {
+  using Array = DeviceArray<TestType>;
+  const auto stream = make_streams(1).front();
+  const int far = std::numeric_limits<TestType>::max_exponent - 20, multiprocessors = GENERATE(1, many_multiprocessors);
+  for (const auto& sizes : {std::pair<Index, Index>(1, 1), {1, 4}, {7, 1}, {33, 33}, {40, 75}, {129, 32}, {700, 67}}) {
+    const Index rows = sizes.first, cols = sizes.second, count = std::min(rows, cols);
+    const kernels::Workspace workspace({cols + 2, rows}, multiprocessors);
+    const auto a = drawn(rows, cols, 9), c = drawn(rows, cols + 2, 10);
+    auto expected = a, expected_c = c, expected_tau = filled(count, 1, 0);
+    std::vector<double> work(100 * cols + 5000);
+    int info = 0;
+    fortran::geqrf<double>(narrow(rows), narrow(cols), expected.values.data(), narrow(rows), expected_tau.values.data(),
+                           work.data(), narrow(std::ssize(work)), info);
+    fortran::ormqr<double>("L", "N", narrow(rows), narrow(c.cols), narrow(count), expected.values.data(), narrow(rows),
+                           expected_tau.values.data(), expected_c.values.data(), narrow(rows), work.data(),
+                           narrow(std::ssize(work)), info, 1, 1);
+    REQUIRE(info == 0);
+    for (const auto lie : lies) {
+      const int exponent = lie == Lie::by_columns ? 0 : lie == Lie::by_rows ? far : 20 - far;
+      const Array factors(stream, scaled_by(a, exponent), lie), tau(stream, filled(count, 1, NAN)),
+          product(stream, c, lie);
+      kernels::qr<TestType>(stream, factors.view(), tau.vector(), workspace);
+      kernels::apply_q<TestType>(stream, factors.view(), tau.vector(), product.view(), workspace);
+      const auto got = factors.fetch();
+      const HostArray unscaled(rows, cols,
+                               [&](Index i, Index j) { return std::ldexp(got(i, j), i <= j ? -exponent : 0); });
+      // The last reflectors of a square matrix are sensitive to those before.
+      const double bound = 300 * rounding<TestType>;
+      CAPTURE(rows, cols, lie);
+      CHECK(distance(unscaled, expected) < bound);
+      CHECK(distance(tau.fetch(), expected_tau) < bound);
+      CHECK(distance(product.fetch(), expected_c) < bound);
+    }
+  }
+}
+
+TEMPLATE_TEST_CASE("eigenvalues and singular values equal LAPACK's, at any scale and rank", "[kernels]", float,
+                   double) {
+  const auto stream = make_streams(1).front();
+  const int far = std::numeric_limits<TestType>::max_exponent - 20;
+  const bool is_symmetric = GENERATE(true, false);
+  const auto values_of = [&](const HostArray& a, Lie lie) {
+    const kernels::Workspace workspace({a.rows});
+    const DeviceArray<TestType> matrix(stream, is_symmetric ? upper_of(a, NAN) : a, lie),
+        values(stream, filled(a.rows, 1, 5));
+    (is_symmetric ? kernels::eigenvalues<TestType> : kernels::singular_values<TestType>)(stream, matrix.view(),
+                                                                                         values.vector(), workspace);
+    return values.fetch();
+  };
+  for (const Index n : {1, 2, 3, 4, 5, 33, 130, 259}) {
+    const auto full = drawn(n, n, 11), thin = whole(2, n, 12);
+    const HostArray graded(n, n, [&](Index i, Index j) { return std::ldexp(full(i, j), -(i + j) % 40); });
+    const HostArray diagonal(n, n, [](Index i, Index j) { return i == j ? i % 3 - 1 : 0; });
+    int turn = 0;
+    for (const auto& a : {full, times(thin, thin, "T"), graded, diagonal, filled(n, n, 0), filled(n, n, 0.75)}) {
+      const int exponent = turn == 0 ? 20 - far : turn == 1 ? far : 0;
+      const auto expected = lapack_spectrum(a, is_symmetric);
+      CAPTURE(is_symmetric, n, turn);
+      CHECK(distance(scaled_by(values_of(scaled_by(a, exponent), lies[turn % 3]), -exponent), expected) <=
+            (4 * rounding<TestType> + 50 * rounding<double>)*size_of(expected));
+      ++turn;
+    }
+    auto spoilt = full;
+    spoilt.values.back() = n % 2 == 0 ? NAN : INFINITY;
+    CHECK(std::isnan(values_of(spoilt, Lie::by_columns)(0)));
+  }
+}
+
+TEST_CASE("factorisations name a wrong shape, and a workspace that is too small", "[kernels]") {
+  const auto stream = make_streams(1).front();
+  const kernels::Workspace small({2, 3});
+  const DeviceArray<double> tall(stream, drawn(4, 2, 0)), square(stream, drawn(3, 3, 0)), two(stream, drawn(2, 1, 0)),
+      three(stream, drawn(3, 1, 0));
+  CHECK_THROWS_WITH(kernels::cholesky<double>(stream, tall.view(), {}, small), mentions("g is 4 x 2, not 2 x 2"));
+  CHECK_THROWS_WITH(kernels::solve_right<double>(stream, square.view(), tall.view(), small),
+                    mentions("r is 3 x 3, not 2 x 2"));
+  CHECK_THROWS_WITH(kernels::qr<double>(stream, tall.view(), three.vector(), small),
+                    mentions("tau has 3 elements, not 2"));
+  CHECK_THROWS_WITH(kernels::qr<double>(stream, tall.view(), two.vector(), small),
+                    mentions("4 rows, but the workspace has room for 3"));
+  CHECK_THROWS_WITH(kernels::apply_q<double>(stream, tall.view(), two.vector(), square.view(), small),
+                    mentions("c is 3 x 3, not 4 x 3"));
+  CHECK_THROWS_WITH(kernels::eigenvalues<double>(stream, square.view(), three.vector(), small),
+                    mentions("3 columns, but the workspace has room for 2"));
+  CHECK_THROWS_WITH(kernels::singular_values<double>(stream, square.view(), two.vector(), small),
+                    mentions("values has 2 elements, not 3"));
+}

@@ -1,0 +1,119 @@
+#include <tributary/kernels/product_tiled.hpp>
+#include <tributary/kernels/tuning.hpp>
+
+#include "arrays.hpp"
+
+using namespace test_arrays;
+
+namespace {
+
+struct Sizes {
+  Index rows, cols, depth;
+};
+
+/// Around the edges of tiles and slabs, and long enough to be cut into pieces.
+const Sizes product_sizes[] = {{1, 1, 1},    {1, 7, 3},    {5, 1, 17},    {3, 4, 0},     {0, 4, 2},
+                               {64, 64, 16}, {65, 33, 15}, {129, 130, 9}, {31, 257, 40}, {70, 3, 2001}};
+
+HostArray scaled_sum(double alpha, const HostArray& a, double beta) {
+  return {a.rows, a.cols, [&](Index i, Index j) { return alpha * a(i, j) + beta; }};
+}
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("every version of the product equals BLAS, in every layout", "[kernels]", float, double) {
+  using Array = DeviceArray<TestType>;
+  const auto stream = make_streams(1).front();
+  const kernels::Workspace workspace({}, many_multiprocessors);
+  for (const auto& [rows, cols, depth] : product_sizes) {
+    const auto a = whole(rows, depth, 1), b = whole(depth, cols, 2), product = times(a, b);
+    for (int layouts = 0; layouts < 27; ++layouts) {
+      const Array left(stream, a, lies[layouts % 3]), right(stream, b, lies[layouts / 3 % 3]);
+      const TestType beta = layouts % 2 * 3;
+      for (const auto version : versions) {
+        const Array c(stream, filled(rows, cols, beta == 0 ? NAN : 1), lies[layouts / 9]);
+        kernels::multiply<TestType>(stream, -2, left.view(), right.view(), beta, c.view(), workspace, version);
+        CAPTURE(rows, cols, depth, layouts, version);
+        CHECK(distance(c.fetch(), scaled_sum(-2, product, beta)) == 0);
+      }
+    }
+  }
+}
+
+TEMPLATE_TEST_CASE("every tile of the table is right, whole and cut, on a rectangle and a triangle", "[kernels]", float,
+                   double) {
+  using Array = DeviceArray<TestType>;
+  const auto stream = make_streams(1).front();
+  constexpr Index n = 261, depth = 1203;
+  const auto a = whole(depth, n, 3), gram = times(a, a, "T");
+  // One takes every tile whole, seven cut those left over, and many cut all.
+  for (const int multiprocessors : {1, 7, many_multiprocessors}) {
+    const kernels::Workspace workspace({}, multiprocessors);
+    for (std::size_t tile = 0; tile < kernels::tuning::tiles<TestType>.size(); ++tile) {
+      for (const bool is_upper : {false, true}) {
+        const Array operand(stream, a, lies[(tile + multiprocessors) % 2]), c(stream, filled(n, n, 1));
+        const auto lines = kernels::transposed(operand.view());
+        kernels::multiply_tiled<TestType>(stream, {lines, lines, c.view(), 1, 5, is_upper}, workspace, tile);
+        CAPTURE(multiprocessors, tile, is_upper);
+        CHECK(distance(c.fetch(), {n, n, [&](Index i, Index j) { return is_upper && i > j ? 1 : gram(i, j) + 5; }}) ==
+              0);
+      }
+    }
+  }
+}
+
+TEMPLATE_TEST_CASE("every version of the Gram product equals BLAS, and leaves the lower triangle", "[kernels]", float,
+                   double) {
+  const auto stream = make_streams(1).front();
+  const kernels::Workspace workspace({}, many_multiprocessors);
+  for (const auto& sizes : {std::pair<Index, Index>(1, 1), {0, 3}, {9, 65}, {300, 131}, {40'001, 2}, {17'000, 13}}) {
+    const Index rows = sizes.first, n = sizes.second;
+    const auto a = whole(rows, n, 4), gram = times(a, a, "T");
+    const HostArray expected(n, n, [&](Index i, Index j) { return i > j ? 7 : 7 - gram(i, j); });
+    for (const auto lie : lies) {
+      for (const auto version : versions) {
+        const DeviceArray<TestType> operand(stream, a, lie), g(stream, filled(n, n, 7), lie);
+        kernels::add_gram<TestType>(stream, -1, operand.view(), g.view(), workspace, version);
+        CAPTURE(rows, n, lie, version);
+        CHECK(distance(g.fetch(), expected) == 0);
+      }
+    }
+  }
+}
+
+TEMPLATE_TEST_CASE("the matrix-vector product equals BLAS, both ways", "[kernels]", float, double) {
+  using Array = DeviceArray<TestType>;
+  const auto stream = make_streams(1).front();
+  const kernels::Workspace workspace({}, GENERATE(1, many_multiprocessors));
+  for (const Index rows : {0, 1, 3, 100, 257, 9001}) {
+    for (const Index cols : {0, 1, 5, 100, 1031, 40'003}) {
+      if (rows * cols > 1'000'000) continue;
+      const auto a = whole(rows, cols, 5), x = whole(cols, 1, 6), product = times(a, x);
+      for (const auto lie : lies) {
+        const TestType beta = lie == Lie::by_rows ? 0 : 2;
+        const Array matrix(stream, a, lie), in(stream, x), out(stream, filled(rows, 1, beta == 0 ? NAN : 1));
+        kernels::multiply_vector<TestType>(stream, matrix.view(), in.vector(), beta, out.vector(), workspace);
+        CAPTURE(rows, cols, lie);
+        CHECK(distance(out.fetch(), scaled_sum(1, product, beta)) == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("products take Views of either layout, and name a wrong shape", "[kernels]") {
+  const ExecutionSpace instance;
+  const kernels::Workspace workspace;
+  const Kokkos::View<double**, Kokkos::LayoutLeft> a("a", 2, 3);
+  const Kokkos::View<double**, Kokkos::LayoutRight> b("b", 3, 2), c("c", 2, 2);
+  const Vector<double> x("x", 2);
+  Kokkos::fence();
+  upload<double>(instance, a.data(), {1, 4, 2, 5, 3, 6});
+  upload<double>(instance, b.data(), {1, 0, 0, 1, 1, 1});
+  kernels::multiply<double>(instance, 1, a, b, 0, c, workspace);
+  CHECK(download(instance, c.data(), 4) == std::vector<double>{4, 5, 10, 11});
+  CHECK_THROWS_WITH(kernels::multiply<double>(instance, 1, a, a, 0, c, workspace), mentions("b is 2 x 3, not 3 x 3"));
+  CHECK_THROWS_WITH(kernels::multiply<double>(instance, 1, b, a, 0, c, workspace), mentions("c is 2 x 2, not 3 x 3"));
+  CHECK_THROWS_WITH(kernels::add_gram<double>(instance, 1, a, c, workspace), mentions("g is 2 x 2, not 3 x 3"));
+  CHECK_THROWS_WITH(kernels::multiply_vector<double>(instance, a, x, 0, x, workspace),
+                    mentions("x has 2 elements, not 3"));
+}
