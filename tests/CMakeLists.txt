@@ -19,7 +19,7 @@ add_subdirectory(io)
 tributary_tests(HOST comm/comm_test.cpp device/stream_test.cpp linalg/dense_test.cpp measure/timing_test.cpp
                      study/plan_test.cpp study/results_test.cpp workloads/checks_test.cpp
                 KOKKOS kernels/factorise_test.cpp kernels/passes_test.cpp kernels/product_test.cpp workloads/kernels.cpp)
-target_compile_options(unit_tests PRIVATE -O1)
+target_compile_options(unit_tests PRIVATE $<$<STREQUAL:${TRIBUTARY_BACKEND},host>:-O1>)
 
 add_library(auditor MODULE tools/auditor.cpp)
 target_link_libraries(auditor PRIVATE tributary_settings)

@@ -116,10 +116,11 @@ struct TiledLayer {
         }
         for (int i = 0; i < weight_loads; ++i)
           right(fetched_term(worker, i), worker % most_runs) = own[worker].next_weights[i];
+        // Before the barrier, or a compiler may put these loads off until after the multiplications.
+        if (k + step < weights.extent_int(0)) fetch(worker, own[worker], k + step, first_col);
       });
       crew.barrier();
       crew.each([&](int worker) {
-        if (k + step < weights.extent_int(0)) fetch(worker, own[worker], k + step, first_col);
         const int y = y_of(worker), x = x_of(worker);
 #pragma unroll
         for (int s = 0; s < step; ++s) {

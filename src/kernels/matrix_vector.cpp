@@ -13,7 +13,7 @@ constexpr const char* vector_label = "tributary::kernels::multiply_vector";
 
 template <class Real>
 struct RowSums {
-  static constexpr int workers = tuning::vector_workers, loads = tuning::vector_loads;
+  static constexpr int workers = tuning::vector_workers, loads = tuning::vector_bytes / sizeof(Real);
   static constexpr int resident = tuning::vector_resident;
   using Shares = double[workers];
   static constexpr int scratch_bytes = scratch_for<Shares>;
@@ -74,25 +74,33 @@ struct RowSums {
   }
 };
 
+int bits_for(Index count) {
+  return static_cast<int>(std::bit_width<std::uint64_t>(std::max<Index>(count, 1) - 1));
+}
+
+/// A team takes 2^this rows, given that `teams` would fill the device.
+template <class Real>
+int row_bits_for(const MatrixView<const Real>& a, Index teams) {
+  using Kernel = RowSums<Real>;
+  const int worker_bits = bits_for(Kernel::workers), sector_bits = bits_for(32 / sizeof(Real));
+  const Index m = rows_of(a), n = cols_of(a);
+  // Along a row, a lane gets two rounds of loads; but lanes share sectors, unless the row is about one round.
+  if (lies_by_rows(a)) {
+    const int lane_bits = std::max(bits_for(n / (2 * Kernel::loads)), std::min(bits_for(n / 6), sector_bits));
+    return std::max(worker_bits - lane_bits, 0);
+  }
+  // Across rows a team takes all that it can, unless the matrix is too small to be worth cutting into pieces.
+  const bool is_small = m * n < teams * Kernel::workers * 32;
+  return std::min({bits_for(m), worker_bits, is_small ? std::max(bits_for(m / teams), sector_bits) : worker_bits});
+}
+
 /// Queues the sums in at most `most_pieces` pieces, and returns how many. One goes to `y`, and several to `partials`.
 template <class Real>
 Index sum_rows(const Stream& stream, MatrixView<const Real> a, const Real* x, Real beta, Real* y, Real* partials,
                Index most_pieces, int multiprocessors) {
   using Kernel = RowSums<Real>;
-  const auto bits_for = [](Index count) {
-    return static_cast<int>(std::bit_width<std::uint64_t>(std::max<Index>(count, 1) - 1));
-  };
-  const int worker_bits = bits_for(Kernel::workers), sector_bits = bits_for(32 / sizeof(Real));
   const Index m = rows_of(a), n = cols_of(a), teams = Index{Kernel::resident} * multiprocessors;
-  // Along a row, a lane gets two rounds of loads. Across rows, a team takes all that it can, down to whole sectors
-  // where that would leave too few teams.
-  const int row_bits =
-      lies_by_rows(a)
-          ? worker_bits -
-                std::min(std::max(bits_for(n / (2 * Kernel::loads)), std::min(bits_for(n), sector_bits)), worker_bits)
-          : std::min(
-                {bits_for(m), worker_bits,
-                 m * n < teams * Kernel::workers * 256 ? std::max(bits_for(m / teams), sector_bits + 1) : worker_bits});
+  const int row_bits = row_bits_for(a, teams), worker_bits = bits_for(Kernel::workers);
   const Index row_groups = in_units(m, Index{1} << row_bits),
               round = Index{Kernel::workers >> row_bits} * Kernel::loads;
   const Index wanted =

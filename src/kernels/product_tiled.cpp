@@ -3,6 +3,7 @@
 // Tiles that would leave part of the device idle are cut along their depth, and a second kernel joins the pieces.
 #include <tributary/kernels/product_tiled.hpp>
 
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -14,26 +15,26 @@ namespace {
 
 /// The tiles of c that hold some of the product, numbered down one column of tiles after another.
 struct Tiling {
-  Index row_tiles, col_tiles;
-  int rows, cols;  // of a tile
+  int row_tiles, col_tiles;
+  int row_bits, col_bits;  // a tile's sides are these powers of two
   bool is_upper;
 
   struct Origin {
     Index row, col;
   };
 
-  KOKKOS_INLINE_FUNCTION Index height(Index column) const {
-    return is_upper ? lesser(row_tiles, in_units((column + 1) * cols, rows)) : row_tiles;
+  KOKKOS_INLINE_FUNCTION int height(int column) const {
+    return is_upper ? lesser(row_tiles, ((((column + 1) << col_bits) - 1) >> row_bits) + 1) : row_tiles;
   }
-  KOKKOS_INLINE_FUNCTION Origin origin(Index tile) const {
-    if (!is_upper) return {tile % row_tiles * rows, tile / row_tiles * cols};
-    Index column = 0;
+  KOKKOS_INLINE_FUNCTION Origin origin(int tile) const {
+    int column = is_upper ? 0 : tile / row_tiles;
+    tile -= column * row_tiles;
     while (tile >= height(column)) tile -= height(column++);
-    return {tile * rows, column * cols};
+    return {Index{tile} << row_bits, Index{column} << col_bits};
   }
   Index count() const {
-    Index tiles = is_upper ? 0 : row_tiles * col_tiles;
-    for (Index column = 0; is_upper && column < col_tiles; ++column) tiles += height(column);
+    Index tiles = is_upper ? 0 : Index{row_tiles} * col_tiles;
+    for (int column = 0; is_upper && column < col_tiles; ++column) tiles += height(column);
     return tiles;
   }
 };
@@ -48,8 +49,10 @@ struct Deal {
 
 template <class Real>
 Deal deal_out(const Product<Real>& product, const Workspace& workspace, const tuning::Tile& tile) {
-  const Tiling tiling{in_units(rows_of(product.c), tile.rows()), in_units(cols_of(product.c), tile.cols()), tile.rows(),
-                      tile.cols(), product.is_upper};
+  const Tiling tiling{static_cast<int>(in_units(rows_of(product.c), tile.rows())),
+                      static_cast<int>(in_units(cols_of(product.c), tile.cols())),
+                      std::countr_zero<unsigned>(tile.rows()), std::countr_zero<unsigned>(tile.cols()),
+                      product.is_upper};
   const Index tiles = tiling.count(), depth = cols_of(product.a), units = workspace.multiprocessors();
   const Index resident = std::max(tile.resident(device::properties(), sizeof(Real)), 1),
               area = Index{tile.rows()} * tile.cols();
@@ -136,6 +139,8 @@ struct TiledProduct {
   using Right = Feed<Real, grid_cols, patch_cols, depth, workers>;
   static constexpr int width = Left::width, scratch_bytes = scratch_for<typename Left::Slabs, typename Right::Slabs>;
 
+  static_assert(std::has_single_bit(unsigned{rows * cols}), "a tile's sides must be powers of two");
+
   struct Worker {
     Real sums[patch_cols][patch_rows] = {};
     Left left;
@@ -163,7 +168,10 @@ struct TiledProduct {
 #pragma unroll
       for (int j = 0; j < patch_cols; ++j) {
 #pragma unroll
-        for (int i = 0; i < patch_rows; ++i) sums[j][i] += a[i / width].at[i % width] * b[j / width].at[j % width];
+        for (int step = 0; step < patch_rows; ++step) {
+          const int i = j % 2 == 0 ? step : patch_rows - 1 - step;  // to and fro, so that one operand always stays
+          sums[j][i] += a[i / width].at[i % width] * b[j / width].at[j % width];
+        }
       }
     }
   }
@@ -179,25 +187,22 @@ struct TiledProduct {
         static_cast<int>(part < 0 ? cols_of(product.a) : lesser(deal.piece_depth, cols_of(product.a) - first));
 
     typename Crew<workers>::template Own<Worker> own;
-    const auto stash = [&](Worker& me, int buffer) {
-      me.left.stash(left, buffer);
-      me.right.stash(right, buffer);
-    };
     const int whole_slabs = (terms - 1) / depth;  // after the first
     crew.each([&](int worker) {
       own[worker].left.start(product.a, origin.row, first, worker);
       own[worker].right.start(product.b, origin.col, first, worker);
       own[worker].left.fetch(product.a, terms - whole_slabs * depth);
       own[worker].right.fetch(product.b, terms - whole_slabs * depth);
-      stash(own[worker], 0);
     });
     for (int slab = 0; slab <= whole_slabs; ++slab) {
-      crew.barrier();
+      // The loads come before the barrier, or a compiler may put them off until after the multiplications.
       crew.each([&](int worker) {
+        own[worker].left.stash(left, slab % 2);
+        own[worker].right.stash(right, slab % 2);
         if (slab < whole_slabs) own[worker].left.fetch(product.a), own[worker].right.fetch(product.b);
-        add_slab(left, right, slab % 2, worker, own[worker].sums);
-        stash(own[worker], 1 - slab % 2);
       });
+      crew.barrier();
+      crew.each([&](int worker) { add_slab(left, right, slab % 2, worker, own[worker].sums); });
     }
     crew.each([&](int worker) { write_patch(worker, own[worker], origin, part); });
   }
@@ -237,12 +242,13 @@ struct TiledProduct {
 /// Adds up the pieces of the tiles that were cut, in a fixed order.
 template <class Real>
 void join_pieces(const Stream& stream, const Product<Real>& product, const Deal& deal, const Real* partials) {
-  const int rows = deal.tiling.rows, area = rows * deal.tiling.cols, entries = deal.cut * area;
+  const int row_bits = deal.tiling.row_bits, bits = row_bits + deal.tiling.col_bits, entries = deal.cut << bits;
   for_each(
       stream, "tributary::kernels::join", entries, KOKKOS_LAMBDA(Index index) {
         const int entry = static_cast<int>(index);
-        const auto origin = deal.tiling.origin(deal.whole + entry / area);
-        const Index i = origin.row + entry % rows, j = origin.col + entry % area / rows;
+        const auto origin = deal.tiling.origin(deal.whole + (entry >> bits));
+        const Index i = origin.row + (entry & ((1 << row_bits) - 1)),
+                    j = origin.col + ((entry & ((1 << bits) - 1)) >> row_bits);
         if (!product.has(i, j)) return;
         double sum = 0;
 #pragma unroll 8

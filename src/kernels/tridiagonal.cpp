@@ -32,26 +32,32 @@ struct BandStep {
   Reflection previous, next;
   double *diagonal, *beside;  // the entries of the band that this step finds
 
-  /// A row's or a column's part in the update, which takes row.u col.w + row.w col.u from their entry.
+  /// A row's or a column's entries of the previous reflection.
   struct Line {
-    double u, w;
+    double u, p;
   };
-  KOKKOS_FORCEINLINE_FUNCTION Line col_line(int j, double shift) const {
-    return {previous.u[j], Symmetric ? previous.p[j] - shift * previous.u[j] : 0};
+  KOKKOS_FORCEINLINE_FUNCTION Line col_line(int j) const { return {previous.u[j], Symmetric ? previous.p[j] : 0}; }
+  KOKKOS_FORCEINLINE_FUNCTION Line row_line(int i) const {
+    return Symmetric ? col_line(i + 1) : Line{0, previous.p[i]};
   }
-  KOKKOS_FORCEINLINE_FUNCTION Line row_line(int i, double shift) const {
-    return Symmetric ? col_line(i + 1, shift) : Line{0, previous.p[i]};
+  KOKKOS_FORCEINLINE_FUNCTION static double updated(double entry, Line row, Line col, double shift) {
+    return entry - (Symmetric ? row.u * (col.p - shift * col.u) + (row.p - shift * row.u) * col.u : row.p * col.u);
   }
-  KOKKOS_FORCEINLINE_FUNCTION static double updated(double entry, Line row, Line col) {
-    return entry - (Symmetric ? row.u * col.w + row.w * col.u : row.w * col.u);
-  }
+
+  struct Worker {
+    double entries[batch][group + 1], products[group + 1] = {};
+    Line row[batch];
+  };
 
   KOKKOS_INLINE_FUNCTION double find_shift(const Crew<workers>& crew) const {
     const CrewSums<workers, 1> sums(crew);
     crew.each([&](int worker) {
+      const int cols = a.extent_int(1);
       double sum = 0;
-#pragma unroll 4
-      for (int j = worker; j < cols_of(a); j += workers) sum += previous.overlap[j];
+      for (int top = worker; top < cols; top += batch * workers) {
+        sum += pairwise_sum<batch>(
+            [&](int b) { return top + b * workers < cols ? previous.overlap[top + b * workers] : 0; });
+      }
       sums.set(0, worker, sum);
     });
     sums.add_up(crew);
@@ -64,41 +70,45 @@ struct BandStep {
     // Row 0 of the first column and of the team's; then the team's rows of the first column.
     const auto edges = crew.template scratch<double[2][group + 1]>();
     const int rows = a.extent_int(0), cols = a.extent_int(1), first = crew.number() * group;
-    const double shift = Symmetric ? find_shift(crew) : 0;
     // Slot 0 is the first column. A slot beyond the last column repeats it too, and is not stored.
     const auto column = [&](int slot) { return slot > 0 && first + slot < cols ? first + slot : 0; };
     Line col[group + 1];
-    for (int slot = 0; slot <= group; ++slot) col[slot] = col_line(column(slot), shift);
+    for (int slot = 0; slot <= group; ++slot) col[slot] = col_line(column(slot));
+    const double corner = Symmetric ? *(a.data() - row_step(a)) : 0;  // the diagonal entry, just above `a`
 
-    crew.each([&](int worker) {
-      double products[group + 1] = {};
-      for (int top = worker; top < rows; top += batch * workers) {
-        double entries[batch][group + 1];
-        Line row[batch];
+    typename Crew<workers>::template Own<Worker> own;
+    double shift = 0;
+    for (int top = 0; top == 0 || top < rows; top += batch * workers) {
+      crew.each([&](int worker) {
 #pragma unroll
         for (int b = 0; b < batch; ++b) {
-          const int i = top + b * workers;
-          if (i >= rows) break;
-          row[b] = row_line(i, shift);
-          for (int slot = 0; slot <= group; ++slot) entries[b][slot] = a(i, column(slot));
+          const int i = top + b * workers + worker;
+          if (i >= rows) continue;
+          own[worker].row[b] = row_line(i);
+          for (int slot = 0; slot <= group; ++slot) own[worker].entries[b][slot] = a(i, column(slot));
         }
+      });
+      if (Symmetric && top == 0) shift = find_shift(crew);  // only now, while the loads are on their way
+      crew.each([&](int worker) {
+        Worker& me = own[worker];
 #pragma unroll
         for (int b = 0; b < batch; ++b) {
-          const int i = top + b * workers;
-          if (i >= rows) break;
-          const double x = updated(entries[b][0], row[b], col[0]);
+          const int i = top + b * workers + worker;
+          if (i >= rows) continue;
+          const double x = updated(me.entries[b][0], me.row[b], col[0], shift);
           if (i >= first && i < first + group) edges(1, i - first) = x;
           for (int slot = 0; slot <= group; ++slot) {
-            const double entry = slot == 0 ? x : updated(entries[b][slot], row[b], col[slot]);
+            const double entry = slot == 0 ? x : updated(me.entries[b][slot], me.row[b], col[slot], shift);
             if (column(slot) > 0) a(i, column(slot)) = entry;
             if (i == 0) edges(0, slot) = entry;
-            products[slot] += i == 0 ? 0 : x * entry;
+            me.products[slot] += i == 0 ? 0 : x * entry;
           }
         }
-      }
-      for (int slot = 0; slot <= group; ++slot) sums.set(slot, worker, products[slot]);
-      // The diagonal entry lies just above `a`.
-      if (Symmetric && first + worker == 0) *diagonal = updated(*(a.data() - row_step(a)), col[0], col[0]);
+      });
+    }
+    crew.each([&](int worker) {
+      for (int slot = 0; slot <= group; ++slot) sums.set(slot, worker, own[worker].products[slot]);
+      if (Symmetric && first + worker == 0) *diagonal = updated(corner, col[0], col[0], shift);
     });
     sums.add_up(crew);
 

@@ -36,15 +36,15 @@ template <class Real>
 inline constexpr auto tiles = 0;
 template <>
 inline constexpr std::array tiles<float>{
-    Tile{16, 16, 8, 8, 8, 128, 0.75},  Tile{16, 8, 16, 8, 8, 255, 0.75}, Tile{16, 8, 8, 8, 8, 168, 0.75},
-    Tile{16, 8, 8, 16, 8, 255, 0.75},  Tile{8, 8, 8, 8, 8, 168, 0.75},   Tile{16, 16, 4, 4, 16, 80, 0.5},
-    Tile{16, 16, 16, 8, 8, 255, 0.75}, Tile{8, 16, 8, 4, 16, 128, 0.75}, Tile{2, 16, 32, 4, 16, 255, 0.5},
+    Tile{16, 16, 8, 8, 8, 128, 0.72}, Tile{16, 8, 8, 8, 8, 168, 0.72},  Tile{8, 8, 8, 8, 8, 168, 0.7},
+    Tile{16, 16, 4, 4, 16, 80, 0.6},  Tile{8, 16, 8, 4, 16, 128, 0.68}, Tile{8, 8, 4, 4, 16, 128, 0.5},
+    Tile{2, 16, 32, 4, 16, 255, 0.5},
 };
 template <>
 inline constexpr std::array tiles<double>{
-    Tile{16, 16, 8, 8, 8, 255, 0.8}, Tile{16, 8, 8, 8, 8, 255, 0.8},   Tile{8, 8, 8, 8, 8, 255, 0.8},
-    Tile{16, 16, 8, 4, 8, 128, 0.8}, Tile{8, 16, 8, 4, 8, 168, 0.8},   Tile{16, 16, 4, 4, 16, 128, 0.6},
-    Tile{16, 8, 2, 4, 16, 80, 0.4},  Tile{4, 16, 16, 4, 16, 255, 0.5},
+    Tile{16, 16, 8, 8, 8, 255, 0.7},  Tile{16, 8, 8, 8, 8, 255, 0.75},  Tile{8, 8, 8, 8, 8, 255, 0.75},
+    Tile{8, 16, 8, 4, 8, 168, 0.72},  Tile{16, 16, 4, 4, 16, 128, 0.6}, Tile{8, 8, 4, 4, 8, 128, 0.55},
+    Tile{4, 16, 16, 4, 16, 255, 0.5},
 };
 
 /// What a product costs beside its multiply-adds, in terms of each sum: to start and finish a tile, and to hand over
@@ -53,8 +53,8 @@ inline constexpr double tile_overhead = 24, piece_overhead = 24;
 /// The launch that joins the pieces, as the bytes of multiply-adds that a multiprocessor does in that time.
 inline constexpr double join_overhead = 4e6;
 
-/// Matrix-vector products: the workers of a team, the loads that each has in flight, and the teams to a multiprocessor.
-inline constexpr int vector_workers = 256, vector_loads = 8, vector_resident = 4;
+/// Matrix-vector products: the workers of a team, the bytes that each has in flight, and the teams to a multiprocessor.
+inline constexpr int vector_workers = 256, vector_bytes = 64, vector_resident = 4;
 
 /// The columns that Cholesky, the triangular solve and QR finish before a matrix product updates the rest.
 inline constexpr int panel = 32;

@@ -67,6 +67,26 @@ def on_gpu() -> Iterator[Trial]:
     yield Trial("pipeline host link", f"{stages} --batches 12 --link host --repeat 3")
     reference = "--count 138e6 --in-place true -n 1 --warmup 2 --repeat 10"
     yield Trial("allreduce 552 MB, 4 ranks", f"allreduce {reference} --comm mpi,mpi-staged", ranks=4)
+    yield from paths_on_gpu()
+
+
+def paths_on_gpu() -> Iterator[Trial]:
+    """The portable dense path against the vendor's, and then every version of each kernel."""
+    matrix = "svd --rows 100000 --cols 1000"
+    layer = "embed --vocab 1e6 --batches 2000 --streams 4 --variant unfused"
+    for name, command in {
+        "svd": matrix,
+        "svd condition 1e12": f"{matrix} --condition 1e12",
+        "svd tsqr": f"{matrix} --condition 1e12 --method tsqr",
+        "pipeline": "pipeline --batch-size 3000 --components 50000 --batches 3",
+        "embed": layer,
+        "embed 301 x 199": f"{layer} --embedding-dim 301 --hidden-dim 199",
+        "logreg": "logreg --rows 1e7 --cols 100 --block-rows 1e6 --variant unfused",
+    }.items():
+        yield Trial(f"portable {name}", f"{command} --linalg vendor,portable")
+    yield Trial("versions logreg", "logreg --rows 1e7 --cols 100 --variant fused,plain")
+    yield Trial("versions embed", "embed --vocab 1e6 --batches 500 --streams 4 --variant fused,plain")
+    yield Trial("versions product", "pipeline --batch-size 1500 --components 10000 --batches 3 --linalg all")
 
 
 def on_cpu() -> Iterator[Trial]:
