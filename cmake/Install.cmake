@@ -10,7 +10,7 @@ install(EXPORT TributaryTargets NAMESPACE Tributary:: DESTINATION "${package_dir
 foreach(header
     comm/communicator.hpp comm/element.hpp comm/world.hpp
     device/activity.hpp device/buffer.hpp device/kernels.hpp device/kokkos_compat.hpp device/random.hpp device/stream.hpp
-    kernels/elementwise.hpp kernels/factorise.hpp kernels/logistic.hpp kernels/lookup.hpp kernels/part.hpp
+    kernels/accuracy.hpp kernels/elementwise.hpp kernels/factorise.hpp kernels/logistic.hpp kernels/lookup.hpp kernels/part.hpp
     kernels/product.hpp kernels/shapes.hpp kernels/views.hpp kernels/workspace.hpp
     io/input_error.hpp linalg/dense.hpp study/trace.hpp
     workloads/embed/kernels.hpp workloads/logreg/fused.hpp workloads/svd/solver.hpp)

@@ -1,3 +1,6 @@
-string(REGEX REPLACE "^(cuda|hip)$" gpu backend ${TRIBUTARY_BACKEND})
-tributary_sources(HOST activity.cpp host_machine.cpp worker.cpp
-                  KOKKOS buffer.cpp runtime.cpp stream.cpp ${backend}/backend.cpp)
+tributary_sources(HOST activity.cpp host_machine.cpp worker.cpp KOKKOS buffer.cpp runtime.cpp stream.cpp)
+if(TRIBUTARY_BACKEND MATCHES "^(cuda|hip)$")
+  tributary_sources(KOKKOS gpu/backend.cpp gpu/graph.cpp)
+else()
+  tributary_sources(HOST no_graph.cpp KOKKOS ${TRIBUTARY_BACKEND}/backend.cpp)
+endif()

@@ -25,10 +25,41 @@ KOKKOS_FORCEINLINE_FUNCTION void* known_as_scratch(void* memory) {
 #endif
 }
 
-/// Starts to bring a line into a CPU's cache.
+/// Starts to bring a line into the cache.
 KOKKOS_FORCEINLINE_FUNCTION void prefetch([[maybe_unused]] const void* address) {
-#if !defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOS_ENABLE_HIP) && !defined(KOKKOS_ENABLE_SYCL)
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#elif !defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOS_ENABLE_HIP) && !defined(KOKKOS_ENABLE_SYCL)
   __builtin_prefetch(address);
+#endif
+}
+
+/// Loads a value that will not be read again, and so should be the first to leave the cache.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T load_for_last_time(const T* from) {
+#ifdef __CUDA_ARCH__
+  return __ldcs(from);
+#else
+  return *from;
+#endif
+}
+
+/// A store and a load through which running teams see each other's words. They order nothing else.
+template <class Word>
+KOKKOS_FORCEINLINE_FUNCTION void store_for_all(Word* to, Word word) {
+#ifdef __CUDA_ARCH__
+  *static_cast<volatile Word*>(to) = word;
+#else
+  static_cast<void>(Kokkos::atomic_exchange(to, word));
+#endif
+}
+
+template <class Word>
+KOKKOS_FORCEINLINE_FUNCTION Word load_from_all(const Word* from) {
+#ifdef __CUDA_ARCH__
+  return *static_cast<const volatile Word*>(from);
+#else
+  return Kokkos::atomic_fetch_or(const_cast<Word*>(from), Word{0});
 #endif
 }
 

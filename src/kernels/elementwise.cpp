@@ -46,6 +46,20 @@ void largest_magnitude(const Stream& stream, MatrixView<const Real> a, Scalar<Re
 }
 
 template <class Real>
+void move_into_sum(const Stream& stream, Vector<Real> term, Vector<Real> sum, Vector<Real> lost) {
+  constexpr const char* label = "tributary::kernels::move_into_sum";
+  require_length(label, "sum", rows_of(sum), rows_of(term));
+  require_length(label, "lost", rows_of(lost), rows_of(term));
+  for_each(
+      stream, label, rows_of(term), KOKKOS_LAMBDA(Index i) {
+        const Real corrected = term(i) + lost(i), next = sum(i) + corrected;
+        lost(i) = corrected - (next - sum(i));
+        sum(i) = next;
+        term(i) = 0;
+      });
+}
+
+template <class Real>
 void shift_diagonal(const Stream& stream, MatrixView<Real> g, Real relative, Real absolute) {
   constexpr const char* label = "tributary::kernels::shift_diagonal";
   require_shape(label, "g", g, cols_of(g), cols_of(g));
@@ -64,6 +78,7 @@ void divide_by_roots(const Stream& stream, MatrixView<Real> v, ConstVector<Real>
 #define TRIBUTARY_INSTANTIATE(Real)                                                           \
   template void copy(const Stream&, MatrixView<const Real>, MatrixView<Real>, Part, int);     \
   template void largest_magnitude(const Stream&, MatrixView<const Real>, Scalar<Real>, Part); \
+  template void move_into_sum(const Stream&, Vector<Real>, Vector<Real>, Vector<Real>);       \
   template void shift_diagonal(const Stream&, MatrixView<Real>, Real, Real);                  \
   template void divide_by_roots(const Stream&, MatrixView<Real>, ConstVector<Real>)
 TRIBUTARY_INSTANTIATE(float);

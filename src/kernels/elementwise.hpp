@@ -15,6 +15,11 @@ void copy(const Stream& stream, MatrixView<const Real> from, MatrixView<Real> to
 template <class Real>
 void largest_magnitude(const Stream& stream, MatrixView<const Real> a, Scalar<Real> largest, Part part = Part::all);
 
+/// Queues the addition of `term` to `sum`, and the clearing of `term`. `lost` starts as zeros, and keeps what rounding
+/// has cost, for the next call: so the error does not grow with the number of calls.
+template <class Real>
+void move_into_sum(const Stream& stream, Vector<Real> term, Vector<Real> sum, Vector<Real> lost);
+
 /// Queues g(j, j) += relative * g(j, j) + absolute.
 template <class Real>
 void shift_diagonal(const Stream& stream, MatrixView<Real> g, Real relative, Real absolute);

@@ -1,5 +1,5 @@
 // Lookup and layer as one kernel. The tuned version is a tiled matrix product whose left operand is gathered as it is
-// loaded. Each worker sums an 8 x 8 patch of the output in registers. A team's shape follows the layer's width, so that
+// loaded. Each worker sums a 4 x 8 patch of the output in registers. A team's shape follows the layer's width, so that
 // little of a tile is padding.
 #include <algorithm>
 
@@ -24,14 +24,14 @@ void layer_plainly(const Stream& stream, MatrixView<const Real> table, ConstVect
       });
 }
 
-constexpr int layer_workers = 128, layer_patch = 8, least_grid_cols = 8, most_grid_cols = 32;
+constexpr int layer_workers = 256, patch_height = 4, layer_patch = 8, least_grid_cols = 8, most_grid_cols = 32;
 
 /// How a layer's outputs are cut into tiles, each for a grid of workers.
 struct LayerGrid {
   explicit LayerGrid(Index hidden)
       : tiles(static_cast<int>(std::max<Index>(in_units(hidden, most_grid_cols * layer_patch), 1))),
         cols(static_cast<int>(std::max<Index>(least_grid_cols, in_units(hidden, tiles * layer_patch)))),
-        rows(layer_workers / cols) {}
+        rows(layer_workers / cols / 2 * 2) {}
   int tiles, cols, rows;
 };
 
@@ -41,19 +41,21 @@ struct LayerGrid {
 template <class Real, bool IsPacked>
 struct TiledLayer {
   using Run = Pack<Real>;
-  static constexpr int width = sizeof(Run) / sizeof(Real), patch = layer_patch, runs = patch / width;
-  /// A patch, its operands and the next step's loads take about 160 registers in single precision.
-  static constexpr int workers = layer_workers, resident = sizeof(Real) == 4 ? 3 : 2;
+  static constexpr int workers = layer_workers, resident = sizeof(Real) == 4 ? 2 : 1;
+  static constexpr int width = sizeof(Run) / sizeof(Real), row_runs = patch_height / width,
+                       col_runs = layer_patch / width;
   static constexpr int step = 4 * width;  // elements of each row per pass through scratch: two 32-byte sectors
-  static constexpr int most_rows = workers / least_grid_cols * patch, most_runs = most_grid_cols * runs;
+  static constexpr int most_runs = most_grid_cols * col_runs, most_rows = workers / least_grid_cols * patch_height;
   static constexpr int row_loads = 4 * most_rows / workers, weight_loads = step * most_runs / workers;
-  using Left = Run[step][most_rows / width + 1];  // one spare, against bank conflicts in the transposing stores
-  using Right = Run[step][most_runs];
-  static constexpr int scratch_bytes = scratch_for<Left, Right>;
+  /// For each of two buffers and each term: the tile's weights, then its rows, which are few where those are many.
+  /// The odd length spreads the transposing stores over the banks.
+  using Slabs = Run[2][step][most_runs + workers / most_grid_cols * row_runs + 1];
+  static constexpr int scratch_bytes = scratch_for<Slabs>;
 
   struct Worker {
-    Run sums[patch][runs] = {}, next_rows[row_loads] = {}, next_weights[weight_loads] = {};
+    Run sums[patch_height][col_runs] = {}, next_rows[row_loads] = {}, next_weights[weight_loads] = {};
     const Real* sources[row_loads] = {};  // null beyond the tile or the ids
+    const Real* weights = nullptr;        // null beyond the tile
   };
 
   MatrixView<const Real> table;
@@ -65,69 +67,86 @@ struct TiledLayer {
 
   // What a worker fetches for the team: four to a row of the table, and a run of some rows of the weights.
   KOKKOS_FORCEINLINE_FUNCTION static int fetched_row(int worker, int i) { return worker / 4 + i * (workers / 4); }
-  KOKKOS_FORCEINLINE_FUNCTION static int fetched_term(int worker, int i) { return (worker + i * workers) / most_runs; }
+  KOKKOS_FORCEINLINE_FUNCTION static int fetched_term(int worker, int i) {
+    return worker / most_runs + i * (workers / most_runs);
+  }
 
-  KOKKOS_FORCEINLINE_FUNCTION void fetch(int worker, Worker& own, int first_term, int first_col) const {
-    const int term = first_term + worker % 4 * width, terms = table.extent_int(1), run = worker % most_runs;
+  KOKKOS_FORCEINLINE_FUNCTION void start(int worker, Worker& own, Index first_row, int first_col) const {
+    if (worker % most_runs < grid.cols * col_runs)
+      own.weights = &weights(fetched_term(worker, 0), first_col + worker % most_runs * width);
+    for (int i = 0; i < row_loads; ++i) {
+      const int row = fetched_row(worker, i);
+      if (row >= grid.rows * patch_height || first_row + row >= rows_of(ids)) continue;
+      own.sources[i] = table.data() + ids(first_row + row) * row_step(table);
+      // A step is too short to hide a miss, so the rest of the row is sent for now.
+      constexpr int line = 128 / sizeof(Real), most_lines = 32;
+      const int length = col_step(table) == 1 ? lesser(table.extent_int(1), most_lines * line) : 0;
+      for (int e = worker % 4 * line; e < length; e += 4 * line) device::prefetch(own.sources[i] + e);
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void fetch(int worker, Worker& own, int first_term) const {
+    const int term = first_term + worker % 4 * width, terms = table.extent_int(1);
     for (int i = 0; i < row_loads; ++i) {
       const Real* const row = own.sources[i];
+      if (row == nullptr) continue;
       if constexpr (IsPacked) {
-        own.next_rows[i] = row != nullptr && term < terms ? *reinterpret_cast<const Run*>(row + term) : Run{};
+        own.next_rows[i] = term < terms ? *reinterpret_cast<const Run*>(row + term) : Run{};
       } else {
-        for (int e = 0; e < width; ++e) {
-          own.next_rows[i].at[e] = row != nullptr && term + e < terms ? row[(term + e) * col_step(table)] : 0;
-        }
+        for (int e = 0; e < width; ++e)
+          own.next_rows[i].at[e] = term + e < terms ? row[(term + e) * col_step(table)] : 0;
       }
     }
-    if (run >= grid.cols * runs) return;
-    for (int i = 0; i < weight_loads; ++i) {
-      own.next_weights[i] =
-          *reinterpret_cast<const Run*>(&weights(first_term + fetched_term(worker, i), first_col + run * width));
+    if (own.weights == nullptr) return;
+    for (int i = 0; i < weight_loads; ++i, own.weights += workers / most_runs * row_step(weights)) {
+      own.next_weights[i] = *reinterpret_cast<const Run*>(own.weights);
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void stash(int worker, const Worker& own, const Scratch<Slabs>& slabs, int buffer) const {
+    for (int i = 0; i < row_loads; ++i) {
+      const int row = fetched_row(worker, i);
+      for (int e = 0; e < width && row < grid.rows * patch_height; ++e) {
+        slabs(buffer, worker % 4 * width + e, grid.cols * col_runs + row / width).at[row % width] =
+            own.next_rows[i].at[e];
+      }
+    }
+    for (int i = 0; i < weight_loads && own.weights != nullptr; ++i) {
+      slabs(buffer, fetched_term(worker, i), worker % most_runs) = own.next_weights[i];
     }
   }
 
   KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
     const Crew<workers> crew(team);
-    const auto left = crew.template scratch<Left>();
-    const auto right = crew.template scratch<Right>();
-    const int tile_rows = grid.rows * patch, first_col = crew.number() % grid.tiles * grid.cols * patch;
-    const Index first_row = Index{crew.number() / grid.tiles} * tile_rows;
-    // A patch is made of runs that lie a grid apart, so that neighbours read neighbouring runs.
-    const auto y_of = [&](int worker) { return worker % grid.rows; };
-    const auto x_of = [&](int worker) { return lesser(worker / grid.rows, grid.cols - 1); };
+    const auto slabs = crew.template scratch<Slabs>();
+    const int first_col = crew.number() % grid.tiles * grid.cols * layer_patch, depth = weights.extent_int(0);
+    const Index first_row = Index{crew.number() / grid.tiles} * grid.rows * patch_height;
+    // Workers go in pairs, one above the other, whose reads of the weights coincide. A patch's runs of columns lie a
+    // grid apart, so that neighbours read and write neighbouring runs.
+    const auto y_of = [&](int worker) { return lesser(worker / 2 / grid.cols * 2 + worker % 2, grid.rows - 1); };
+    const auto x_of = [&](int worker) { return worker / 2 % grid.cols; };
 
     typename Crew<workers>::template Own<Worker> own;
     crew.each([&](int worker) {
-      for (int i = 0; i < row_loads; ++i) {
-        const int row = fetched_row(worker, i);
-        if (row < tile_rows && first_row + row < rows_of(ids))
-          own[worker].sources[i] = table.data() + ids(first_row + row) * row_step(table);
-      }
-      fetch(worker, own[worker], 0, first_col);
+      start(worker, own[worker], first_row, first_col);
+      fetch(worker, own[worker], 0);
     });
-    for (int k = 0; k < weights.extent_int(0); k += step) {
-      crew.barrier();
+    for (int k = 0, buffer = 0; k < depth; k += step, buffer = 1 - buffer) {
       crew.each([&](int worker) {
-        for (int i = 0; i < row_loads; ++i) {
-          const int row = fetched_row(worker, i);
-          for (int e = 0; e < width && row < tile_rows; ++e) {
-            left(worker % 4 * width + e, row / width).at[row % width] = own[worker].next_rows[i].at[e];
-          }
-        }
-        for (int i = 0; i < weight_loads; ++i)
-          right(fetched_term(worker, i), worker % most_runs) = own[worker].next_weights[i];
+        stash(worker, own[worker], slabs, buffer);
         // Before the barrier, or a compiler may put these loads off until after the multiplications.
-        if (k + step < weights.extent_int(0)) fetch(worker, own[worker], k + step, first_col);
+        if (k + step < depth) fetch(worker, own[worker], k + step);
       });
       crew.barrier();
       crew.each([&](int worker) {
-        const int y = y_of(worker), x = x_of(worker);
+        const int rows = grid.cols * col_runs + y_of(worker) * row_runs, x = x_of(worker);
 #pragma unroll
         for (int s = 0; s < step; ++s) {
-          Run a[runs], b[runs];
-          for (int i = 0; i < runs; ++i) a[i] = left(s, i * grid.rows + y), b[i] = right(s, i * grid.cols + x);
-          for (int r = 0; r < patch; ++r) {
-            for (int c = 0; c < patch; ++c) {
+          Run a[row_runs], b[col_runs];
+          for (int i = 0; i < row_runs; ++i) a[i] = slabs(buffer, s, rows + i);
+          for (int j = 0; j < col_runs; ++j) b[j] = slabs(buffer, s, j * grid.cols + x);
+          for (int r = 0; r < patch_height; ++r) {
+            for (int c = 0; c < layer_patch; ++c) {
               own[worker].sums[r][c / width].at[c % width] += a[r / width].at[r % width] * b[c / width].at[c % width];
             }
           }
@@ -135,25 +154,26 @@ struct TiledLayer {
       });
     }
     crew.each([&](int worker) {
-      if (worker < grid.rows * grid.cols)
-        write_patch(own[worker], first_row + y_of(worker) * width, first_col + x_of(worker) * width);
+      if (worker >= grid.rows * grid.cols) return;
+      write_patch(own[worker], first_row + y_of(worker) * patch_height, first_col + x_of(worker) * width);
     });
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void write_patch(Worker& own, Index top, int leftmost) const {
+    Run offsets[col_runs];
+    for (int j = 0; j < col_runs; ++j)
+      offsets[j] = *reinterpret_cast<const Run*>(&bias(leftmost + j * grid.cols * width));
 #pragma unroll
-    for (int j = 0; j < runs; ++j) {
-      const int col = leftmost + j * grid.cols * width;
-      const Run offset = *reinterpret_cast<const Run*>(&bias(col));
+    for (int r = 0; r < patch_height; ++r) {
 #pragma unroll
-      for (int r = 0; r < patch; ++r) {
-        const Index row = top + (r / width * grid.rows * width + r % width);
-        if (row >= rows_of(out) || col >= cols_of(out)) continue;
+      for (int j = 0; j < col_runs; ++j) {
+        const int col = leftmost + j * grid.cols * width;
+        if (top + r >= rows_of(out) || col >= cols_of(out)) continue;
         Run& sums = own.sums[r][j];
-        for (int e = 0; e < width; ++e) sums.at[e] += offset.at[e];
-        if constexpr (IsPacked) *reinterpret_cast<Run*>(&out(row, col)) = sums;
+        for (int e = 0; e < width; ++e) sums.at[e] += offsets[j].at[e];
+        if constexpr (IsPacked) *reinterpret_cast<Run*>(&out(top + r, col)) = sums;
         for (int e = 0; !IsPacked && e < width; ++e) {
-          if (col + e < cols_of(out)) out(row, col + e) = sums.at[e];
+          if (col + e < cols_of(out)) out(top + r, col + e) = sums.at[e];
         }
       }
     }
@@ -191,7 +211,7 @@ void lookup_and_layer(const Stream& stream, MatrixView<const Real> table, ConstV
   require_shape(name, "the output", out, rows_of(ids), layer.hidden);
   if (version == Version::plain) return layer_plainly(stream, table, ids, layer, out);
   const LayerGrid grid(layer.hidden);
-  const Index crews = in_units(rows_of(ids), grid.rows * layer_patch) * grid.tiles;
+  const Index crews = in_units(rows_of(ids), grid.rows * patch_height) * grid.tiles;
   if (has_packed_rows(table) && has_packed_rows(out)) {
     launch_crews(stream, label, crews,
                  TiledLayer<Real, true>{table, ids, layer.transposed_weights, layer.padded_bias, out, grid});

@@ -1,6 +1,7 @@
 #include <tributary/kernels/logistic.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include <tributary/device/runtime.hpp>
@@ -14,15 +15,56 @@ Index slots_for(Index block_rows) {
   return std::clamp<Index>(block_rows / 32, 1, Index{most_logistic_teams} * device::properties().multiprocessors);
 }
 
+/// Sums and clears the slots. A team takes 2^`col_bits` columns, and the workers of a column deal its slots among them.
+template <class Real>
+struct Collection {
+  static constexpr int workers = 256, resident = 4, at_once = 4, fan = 16;
+  static constexpr int scratch_bytes = scratch_for<double[workers]>;
+
+  Rows<double> slots;
+  Vector<Real> sums;  // of the last columns
+  int used, col_bits;
+
+  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
+    const Crew<workers> crew(team);
+    const auto shares = crew.template scratch<double[workers]>();
+    const int cols = 1 << col_bits, lanes = workers >> col_bits;
+    const Index leftmost = Index{crew.number()} << col_bits, skipped = cols_of(slots) - rows_of(sums);
+    crew.each([&](int worker) {
+      const Index j = leftmost + (worker & (cols - 1));
+      double sum = 0;
+      for (int first = worker >> col_bits; first < used && j < cols_of(slots); first += at_once * lanes) {
+        sum += pairwise_sum<at_once>([&](int k) { return first + k * lanes < used ? slots(first + k * lanes, j) : 0; });
+        for (int k = 0; k < at_once && first + k * lanes < used; ++k) slots(first + k * lanes, j) = 0;
+      }
+      shares(worker) = sum;
+    });
+    const int groups = in_units(lanes, fan);
+    crew.barrier();
+    crew.each([&](int worker) {
+      if (worker >= groups * cols) return;
+      shares(worker) = pairwise_sum<fan>([&](int k) { return k < lanes ? shares(worker + k * groups * cols) : 0; });
+    });
+    crew.barrier();
+    crew.each([&](int worker) {
+      const Index j = leftmost + worker;
+      if (worker >= cols || j < skipped || j >= cols_of(slots)) return;
+      sums(j - skipped) =
+          static_cast<Real>(pairwise_sum<fan>([&](int k) { return k < groups ? shares(worker + k * cols) : 0; }));
+    });
+  }
+};
+
 }  // namespace
 
 LogisticSums::LogisticSums(const Stream& stream, Index cols, Index block_rows)
-    : partials(uninitialised<Rows<double>>("tributary::logreg::partials", slots_for(block_rows), cols + 2)) {
+    : partials(uninitialised<Rows<double>>("tributary::logreg::partials", slots_for(block_rows), cols + 2)),
+      mail(uninitialised<Vector<char>>("tributary::logreg::mail", striped_mail_bytes(cols, rows_of(partials)))) {
   stream.zero(partials.data(), partials.size());
 }
 
 double LogisticSums::bytes(Index cols, Index block_rows) {
-  return 8.0 * slots_for(block_rows) * (cols + 2.0);
+  return 8.0 * slots_for(block_rows) * (cols + 2.0) + striped_mail_bytes(cols, slots_for(block_rows));
 }
 
 template <class Real>
@@ -34,8 +76,12 @@ void add_logistic(const Stream& stream, MatrixView<const Real> x, ConstVector<Re
   require_length(name, "beta", length, cols, cols + 1);
   require_length(name, "the label vector", rows_of(y), rows_of(x));
   if (rows_of(x) == 0) return;
-  const LogisticPass<Real> pass{x, y, ConstVector<Real>(beta.data() + (length - cols), cols),
-                                length > cols ? beta.data() : nullptr, running.partials};
+  const LogisticPass<Real> pass{x,
+                                y,
+                                ConstVector<Real>(beta.data() + (length - cols), cols),
+                                length > cols ? beta.data() : nullptr,
+                                running.partials,
+                                running.mail.data()};
   const auto run = version == Version::plain      ? logistic_plain<Real>
                    : version == Version::for_gpus ? logistic_for_gpus<Real>
                                                   : logistic_for_cpus<Real>;
@@ -44,20 +90,13 @@ void add_logistic(const Stream& stream, MatrixView<const Real> x, ConstVector<Re
 
 template <class Real>
 void collect_logistic(const Stream& stream, LogisticSums& running, Vector<Real> sums) {
-  const auto partials = running.partials;
-  const Index width = cols_of(partials), skipped = width - rows_of(sums);
+  const Index width = cols_of(running.partials);
   require_length("tributary::kernels::collect_logistic", "sums", rows_of(sums), width - 1, width);
-  const Index used = std::exchange(running.used, 0);
-  launch(
-      stream, "tributary::logreg::collect", teams(stream, width), KOKKOS_LAMBDA(const Team& team) {
-        const Index j = team.league_rank();
-        double total = 0;
-        const auto slots = Kokkos::TeamThreadRange(team, used);
-        Kokkos::parallel_reduce(
-            slots, [&](Index slot, double& sum) { sum += partials(slot, j); }, total);
-        Kokkos::parallel_for(slots, [&](Index slot) { partials(slot, j) = 0; });
-        if (team.team_rank() == 0 && j >= skipped) sums(j - skipped) = static_cast<Real>(total);
-      });
+  // As many neighbouring columns to a team as leaves teams for the whole device.
+  const int col_bits =
+      std::min<int>(std::bit_width<std::uint64_t>(width / (2 * Index{device::properties().multiprocessors})), 5);
+  launch_crews(stream, "tributary::logreg::collect", in_units(width, 1 << col_bits),
+               Collection<Real>{running.partials, sums, static_cast<int>(std::exchange(running.used, 0)), col_bits});
 }
 
 template <class Real>

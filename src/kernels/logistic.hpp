@@ -15,10 +15,11 @@ struct LogisticSums {
 
   Rows<double> partials;  ///< each row: the intercept's gradient, the columns', the loss
   Index used = 0;         ///< the rows that are not zero
+  Vector<char> mail;      ///< between teams that share long rows
 };
 
 /// Queues the addition of the loss and gradient to `running`. The tuned versions read `x` once if its rows are
-/// contiguous, and on a GPU at most 4,096 long; otherwise twice.
+/// contiguous, and on a GPU at most 4,096 long; otherwise the second reading comes from the cache.
 template <class Real>
 void add_logistic(const Stream& stream, MatrixView<const Real> x, ConstVector<Real> y, ConstVector<Real> beta,
                   LogisticSums& running, Version version = tuned);

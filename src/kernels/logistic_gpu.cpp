@@ -160,54 +160,6 @@ struct SlicedPass {
 
 // NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
 
-/// For rows that are too long for a team's registers, or not contiguous, which are therefore read twice. A team takes
-/// several rows at a time, so that its running gradient costs little traffic beside them.
-template <class Real>
-struct WidePass {
-  static constexpr int workers = 256, resident = 4, team_rows = 16;
-  using Sums = CrewSums<workers, team_rows>;
-  static constexpr int scratch_bytes = scratch_for<typename Sums::Shape, Real[2][team_rows]>;
-
-  LogisticPass<Real> pass;
-
-  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
-    const Crew<workers> crew(team);
-    const Sums dots(crew);
-    const auto terms = crew.template scratch<Real[2][team_rows]>();  // each row's residual, and its loss
-    const Index cols = cols_of(pass.x);
-    for (Index first = Index{crew.number()} * team_rows; first < rows_of(pass.x);
-         first += Index{crew.crews()} * team_rows) {
-      const Index count = rows_of(pass.x) - first;
-      const auto x = [&](int r, Index j) { return r < count ? pass.x(first + r, j) : 0; };
-      crew.each([&](int worker) {
-        Real shares[team_rows] = {};
-        for (Index j = worker; j < cols; j += workers) {
-          for (int r = 0; r < team_rows; ++r) shares[r] += x(r, j) * pass.weights(j);
-        }
-        for (int r = 0; r < team_rows; ++r) dots.set(r, worker, shares[r]);
-      });
-      dots.add_up(crew);
-      crew.each([&](int r) {
-        if (r >= team_rows) return;
-        LossSum<Real> loss;
-        terms(0, r) = r < count ? loss.add(static_cast<Real>(dots[r] + pass.offset()), pass.y(first + r)) : 0;
-        terms(1, r) = static_cast<Real>(loss.total());
-      });
-      crew.barrier();
-      crew.each([&](int worker) {
-        for (Index j = worker; j < cols; j += workers) {
-          Real sum = 0;
-          for (int r = 0; r < team_rows; ++r) sum += terms(0, r) * x(r, j);
-          pass.slots(crew.number(), 1 + j) += sum;
-        }
-        if (worker >= 2) return;
-        pass.slots(crew.number(), worker * (cols + 1)) +=
-            pairwise_sum<team_rows>([&](int r) { return terms(worker, r); });
-      });
-    }
-  }
-};
-
 template <class Kernel, class Real>
 Index queue_pass(const Stream& stream, const LogisticPass<Real>& pass) {
   const Index league = std::min({in_units(rows_of(pass.x), Kernel::team_rows), rows_of(pass.slots),
@@ -231,7 +183,7 @@ Index run_sliced(const Stream& stream, const LogisticPass<Real>& pass) {
   } else if constexpr (Lanes < sliced_workers) {
     return run_sliced<Real, Width, 2 * Lanes, slice_after(Slice / 2)>(stream, pass);
   } else {
-    return queue_pass<WidePass<Real>>(stream, pass);
+    return logistic_by_stripes(stream, pass);
   }
 }
 
@@ -240,7 +192,7 @@ Index run_sliced(const Stream& stream, const LogisticPass<Real>& pass) {
 template <class Real>
 Index logistic_for_gpus(const Stream& stream, const LogisticPass<Real>& pass) {
   const auto& x = pass.x;
-  if (cols_of(x) == 0 || (cols_of(x) > 1 && col_step(x) != 1)) return queue_pass<WidePass<Real>>(stream, pass);
+  if (cols_of(x) == 0 || (cols_of(x) > 1 && col_step(x) != 1)) return logistic_by_stripes(stream, pass);
   if (is_packed(x.data(), cols_of(x), row_step(x))) return run_sliced<Real, 16 / sizeof(Real)>(stream, pass);
   return run_sliced<Real, 1>(stream, pass);
 }

@@ -16,6 +16,7 @@ struct LogisticPass {
   ConstVector<Real> y, weights;
   const Real* intercept;  ///< null if there is none
   Rows<double> slots;     ///< each team or thread adds to one row: the intercept's gradient, the columns', the loss
+  char* mail;             ///< `striped_mail_bytes` for those slots
 
   KOKKOS_FORCEINLINE_FUNCTION Real offset() const { return intercept != nullptr ? *intercept : 0; }
 };
@@ -55,5 +56,10 @@ template <class Real>
 Index logistic_for_gpus(const Stream& stream, const LogisticPass<Real>& pass);
 template <class Real>
 Index logistic_for_cpus(const Stream& stream, const LogisticPass<Real>& pass);
+
+/// The version for GPUs takes this for rows that are long or not contiguous.
+template <class Real>
+Index logistic_by_stripes(const Stream& stream, const LogisticPass<Real>& pass);
+Index striped_mail_bytes(Index cols, Index slots);
 
 }  // namespace tributary::kernels

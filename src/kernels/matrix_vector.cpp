@@ -113,6 +113,17 @@ Index sum_rows(const Stream& stream, MatrixView<const Real> a, const Real* x, Re
   return pieces;
 }
 
+template <class Real>
+void sum_in_stages(const Stream& stream, MatrixView<const Real> a, const Real* x, Real beta, Real* y,
+                   const Workspace& workspace) {
+  if (rows_of(a) == 0) return;
+  const device::Operation operation(stream, vector_label);
+  auto* const shares = reinterpret_cast<Real*>(workspace.row_shares().data());
+  const int units = workspace.multiprocessors();
+  const Index pieces = sum_rows(stream, a, x, beta, y, shares, workspace.row_shares().size() / rows_of(a), units);
+  if (pieces > 1) sum_rows<Real>(stream, columns_at(shares, rows_of(a), pieces), nullptr, beta, y, nullptr, 1, units);
+}
+
 }  // namespace
 
 template <class Real>
@@ -120,16 +131,18 @@ void multiply_vector(const Stream& stream, MatrixView<const Real> a, ConstVector
                      const Workspace& workspace) {
   require_length(vector_label, "x", rows_of(x), cols_of(a));
   require_length(vector_label, "y", rows_of(y), rows_of(a));
-  if (rows_of(a) == 0) return;
-  const device::Operation operation(stream, vector_label);
-  auto* const partials = reinterpret_cast<Real*>(workspace.partials().data());
-  const int units = workspace.multiprocessors();
-  const Index pieces =
-      sum_rows(stream, a, x.data(), beta, y.data(), partials, workspace.partials().size() / rows_of(a), units);
-  if (pieces > 1)
-    sum_rows<Real>(stream, columns_at(partials, rows_of(a), pieces), nullptr, beta, y.data(), nullptr, 1, units);
+  sum_in_stages(stream, a, x.data(), beta, y.data(), workspace);
 }
 
+template <class Real>
+void sum_into_first_column(const Stream& stream, MatrixView<Real> a, const Workspace& workspace) {
+  if (rows_of(a) > 1)
+    require_length("tributary::kernels::sum_into_first_column", "a step down a column", row_step(a), 1);
+  if (cols_of(a) > 1) sum_in_stages<Real>(stream, corner(a, 0, 1), nullptr, 1, a.data(), workspace);
+}
+
+template void sum_into_first_column(const Stream&, MatrixView<float>, const Workspace&);
+template void sum_into_first_column(const Stream&, MatrixView<double>, const Workspace&);
 template void multiply_vector(const Stream&, MatrixView<const float>, ConstVector<float>, float, Vector<float>,
                               const Workspace&);
 template void multiply_vector(const Stream&, MatrixView<const double>, ConstVector<double>, double, Vector<double>,

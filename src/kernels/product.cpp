@@ -1,6 +1,7 @@
 #include <tributary/kernels/product.hpp>
 
 #include <tributary/kernels/entries.hpp>
+#include <tributary/kernels/gram_narrow.hpp>
 #include <tributary/kernels/product_tiled.hpp>
 #include <tributary/kernels/tuning.hpp>
 
@@ -27,6 +28,18 @@ void queue_product(const Stream& stream, const Product<Real>& product, const Wor
   multiply_tiled(stream, product, workspace, tile);
 }
 
+/// One launch of the Gram product. Tiles take enough rows to be worth cutting over the whole device; but a thread adds
+/// its terms one after another, and the error of that can grow in proportion to their number.
+GramAccuracy gram_launch(Index cols, const Workspace& workspace, Version version) {
+  if (is_narrow(cols, version)) return narrow_gram_accuracy(cols, workspace, version);
+  constexpr Index least = 4096, most = 65536;
+  const Index tiles = std::max<Index>(in_units(cols * cols, 2 * 128 * 128), 1);
+  const Index rows = version != Version::for_gpus
+                         ? 1024
+                         : least * std::clamp<Index>(workspace.multiprocessors() / tiles, 1, most / least);
+  return {rows, rows / 2.0};
+}
+
 }  // namespace
 
 template <class Real>
@@ -47,12 +60,21 @@ void add_gram(const Stream& stream, Real alpha, MatrixView<const Real> a, Matrix
   constexpr const char* label = "tributary::kernels::add_gram";
   require_shape(label, "g", g, cols_of(a), cols_of(a));
   const device::Operation operation(stream, label);
-  // A thread adds its terms one after another, and the error of that can grow in proportion to their number.
-  constexpr Index most_rows = 16384;
-  for (Index first = 0; first < rows_of(a); first += most_rows) {
-    const auto part = transposed(block(a, first, lesser(most_rows, rows_of(a) - first), 0, cols_of(a)));
-    queue_product<Real>(stream, {part, part, g, alpha, 1, true}, workspace, version);
+  const Index n = cols_of(a), step = gram_launch(n, workspace, version).most_rows;
+  for (Index first = 0; first < rows_of(a) && n > 0; first += step) {
+    const auto part = block(a, first, lesser(step, rows_of(a) - first), 0, n);
+    if (is_narrow(n, version)) {
+      add_narrow_gram<Real>(stream, alpha, part, g, workspace, version);
+    } else {
+      queue_product<Real>(stream, {transposed(part), transposed(part), g, alpha, 1, true}, workspace, version);
+    }
   }
+}
+
+GramAccuracy gram_accuracy(Index cols, const Workspace& workspace, Version version) {
+  constexpr int launches = 16;
+  const auto each = gram_launch(cols, workspace, version);
+  return {launches * each.most_rows, each.roundings + launches / 2.0};
 }
 
 #define TRIBUTARY_INSTANTIATE(Real)                                                                                   \

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tributary/kernels/accuracy.hpp>
 #include <tributary/kernels/views.hpp>
 #include <tributary/kernels/workspace.hpp>
 
@@ -16,9 +17,16 @@ template <class Real>
 void add_gram(const Stream& stream, Real alpha, MatrixView<const Real> a, MatrixView<Real> g,
               const Workspace& workspace, Version version = tuned);
 
+/// For more rows than this allows, join the results of several calls with `move_into_sum`.
+GramAccuracy gram_accuracy(Index cols, const Workspace& workspace, Version version = tuned);
+
 /// Queues y = a x + beta y.
 template <class Real>
 void multiply_vector(const Stream& stream, MatrixView<const Real> a, ConstVector<Real> x, Real beta, Vector<Real> y,
                      const Workspace& workspace);
+
+/// Queues the addition of all the other columns of `a` to its first, which must be contiguous, with compensation.
+template <class Real>
+void sum_into_first_column(const Stream& stream, MatrixView<Real> a, const Workspace& workspace);
 
 }  // namespace tributary::kernels

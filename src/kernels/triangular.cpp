@@ -51,8 +51,8 @@ struct Substitution {
       for (int j = 0; j < panel; ++j) x[j] = j < cols_of(b) ? b(i, j) : 0;
 #pragma unroll
       for (int k = 0; k < panel; ++k) {
-        x[k] /= triangle(k, k);
-        if (k < cols_of(b)) b(i, k) = x[k];
+        if (k >= cols_of(b)) break;
+        b(i, k) = x[k] /= triangle(k, k);
 #pragma unroll
         for (int j = k + 1; j < panel; ++j) x[j] -= x[k] * triangle(k, j);
       }

@@ -22,8 +22,9 @@ struct Reflection {
 /// Otherwise the previous step worked on the transpose, and the update is a -= p uT.
 template <bool Symmetric>
 struct BandStep {
-  static constexpr int workers = tuning::band_workers, resident = 2, group = tuning::band_columns;
-  static constexpr int batch = 4;  // rows whose loads a worker has in flight
+  static constexpr int workers = tuning::band_workers, resident = BAND_COLS * BAND_WORKERS > 1024 ? 1 : 2,
+                       group = tuning::band_columns;
+  static constexpr int batch = 1024 / workers;  // rows whose loads a worker has in flight
   using Sums = CrewSums<workers, group + 1>;
   static constexpr int scratch_bytes =
       scratch_for<typename Sums::Shape, typename CrewSums<workers, 1>::Shape, double[2][group + 1]>;
@@ -49,8 +50,7 @@ struct BandStep {
     Line row[batch];
   };
 
-  KOKKOS_INLINE_FUNCTION double find_shift(const Crew<workers>& crew) const {
-    const CrewSums<workers, 1> sums(crew);
+  KOKKOS_INLINE_FUNCTION double find_shift(const Crew<workers>& crew, const CrewSums<workers, 1>& sums) const {
     crew.each([&](int worker) {
       const int cols = a.extent_int(1);
       double sum = 0;
@@ -67,6 +67,7 @@ struct BandStep {
   KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
     const Crew<workers> crew(team);
     const Sums sums(crew);
+    const CrewSums<workers, 1> overlaps(crew);
     // Row 0 of the first column and of the team's; then the team's rows of the first column.
     const auto edges = crew.template scratch<double[2][group + 1]>();
     const int rows = a.extent_int(0), cols = a.extent_int(1), first = crew.number() * group;
@@ -74,6 +75,9 @@ struct BandStep {
     const auto column = [&](int slot) { return slot > 0 && first + slot < cols ? first + slot : 0; };
     Line col[group + 1];
     for (int slot = 0; slot <= group; ++slot) col[slot] = col_line(column(slot));
+    // Offsets within the matrix fit in 32 bits, which halves a step's instructions.
+    const unsigned down = Symmetric ? 1 : row_step(a), across = col_step(a);
+    const auto at = [&](int i, int slot) -> double& { return a.data()[i * down + column(slot) * across]; };
     const double corner = Symmetric ? *(a.data() - row_step(a)) : 0;  // the diagonal entry, just above `a`
 
     typename Crew<workers>::template Own<Worker> own;
@@ -85,10 +89,10 @@ struct BandStep {
           const int i = top + b * workers + worker;
           if (i >= rows) continue;
           own[worker].row[b] = row_line(i);
-          for (int slot = 0; slot <= group; ++slot) own[worker].entries[b][slot] = a(i, column(slot));
+          for (int slot = 0; slot <= group; ++slot) own[worker].entries[b][slot] = at(i, slot);
         }
       });
-      if (Symmetric && top == 0) shift = find_shift(crew);  // only now, while the loads are on their way
+      if (Symmetric && top == 0) shift = find_shift(crew, overlaps);  // only now, while the loads are on their way
       crew.each([&](int worker) {
         Worker& me = own[worker];
 #pragma unroll
@@ -99,7 +103,7 @@ struct BandStep {
           if (i >= first && i < first + group) edges(1, i - first) = x;
           for (int slot = 0; slot <= group; ++slot) {
             const double entry = slot == 0 ? x : updated(me.entries[b][slot], me.row[b], col[slot], shift);
-            if (column(slot) > 0) a(i, column(slot)) = entry;
+            if (column(slot) > 0) at(i, slot) = entry;
             if (i == 0) edges(0, slot) = entry;
             me.products[slot] += i == 0 ? 0 : x * entry;
           }
@@ -189,7 +193,9 @@ void eigenvalues(const Stream& stream, MatrixView<const Real> g, Vector<Real> va
   const Bands bands(workspace.for_spectrum(label, n), n);
   const device::Operation operation(stream, label);
   load_scaled(stream, label, g, Part::symmetric, bands);
-  for (Index k = 0; k < n; ++k) queue_step<true>(stream, label, corner(bands.matrix, k + 1, k), bands, k);
+  workspace.replay(stream, label, n, [&] {
+    for (Index k = 0; k < n; ++k) queue_step<true>(stream, label, corner(bands.matrix, k + 1, k), bands, k);
+  });
   find_values(stream, label, bands, n, values);
 }
 
@@ -205,11 +211,13 @@ void singular_values(const Stream& stream, MatrixView<const Real> a, Vector<Real
   const Bands bands(workspace.for_spectrum(label, n), n);
   const device::Operation operation(stream, label);
   load_scaled(stream, label, a, Part::all, bands);
-  auto rest = bands.matrix;
-  for (Index step = 0; step < 2 * n - 1; ++step) {
-    queue_step<false>(stream, label, rest, bands, step);
-    rest = transposed(corner(rest, 0, 1));
-  }
+  workspace.replay(stream, label, -n, [&] {
+    auto rest = bands.matrix;
+    for (Index step = 0; step < 2 * n - 1; ++step) {
+      queue_step<false>(stream, label, rest, bands, step);
+      rest = transposed(corner(rest, 0, 1));
+    }
+  });
   find_values(stream, label, bands, 2 * n, values);
 }
 

@@ -6,6 +6,10 @@
 #include <tributary/device/runtime.hpp>
 
 /// The shapes of the dense kernels: the one table to change for a new device. Any values give right answers.
+#ifndef BAND_COLS
+#define BAND_COLS 4
+#define BAND_WORKERS 256
+#endif
 namespace tributary::kernels::tuning {
 
 /// A team's tile of a matrix product. Its workers form a grid, and each sums one patch in registers.
@@ -36,15 +40,18 @@ template <class Real>
 inline constexpr auto tiles = 0;
 template <>
 inline constexpr std::array tiles<float>{
-    Tile{16, 16, 8, 8, 8, 128, 0.72}, Tile{16, 8, 8, 8, 8, 168, 0.72},  Tile{8, 8, 8, 8, 8, 168, 0.7},
-    Tile{16, 16, 4, 4, 16, 80, 0.6},  Tile{8, 16, 8, 4, 16, 128, 0.68}, Tile{8, 8, 4, 4, 16, 128, 0.5},
-    Tile{2, 16, 32, 4, 16, 255, 0.5},
+    Tile{16, 16, 8, 8, 8, 128, 0.70},  // 128 x 128
+    Tile{8, 16, 8, 4, 16, 128, 0.66},  // 64 x 64
+    Tile{8, 8, 4, 4, 16, 128, 0.42},   // 32 x 32
+    Tile{2, 16, 32, 4, 16, 255, 0.5},  // 64 x 64
 };
 template <>
 inline constexpr std::array tiles<double>{
-    Tile{16, 16, 8, 8, 8, 255, 0.7},  Tile{16, 8, 8, 8, 8, 255, 0.75},  Tile{8, 8, 8, 8, 8, 255, 0.75},
-    Tile{8, 16, 8, 4, 8, 168, 0.72},  Tile{16, 16, 4, 4, 16, 128, 0.6}, Tile{8, 8, 4, 4, 8, 128, 0.55},
-    Tile{4, 16, 16, 4, 16, 255, 0.5},
+    Tile{16, 8, 8, 8, 8, 255, 0.71},   // 128 x 64
+    Tile{8, 8, 8, 8, 8, 255, 0.70},    // 64 x 64
+    Tile{8, 16, 8, 4, 8, 168, 0.66},   // 64 x 64
+    Tile{8, 8, 4, 4, 8, 128, 0.52},    // 32 x 32
+    Tile{4, 16, 16, 4, 16, 255, 0.5},  // 64 x 64
 };
 
 /// What a product costs beside its multiply-adds, in terms of each sum: to start and finish a tile, and to hand over
@@ -52,6 +59,10 @@ inline constexpr std::array tiles<double>{
 inline constexpr double tile_overhead = 24, piece_overhead = 24;
 /// The launch that joins the pieces, as the bytes of multiply-adds that a multiprocessor does in that time.
 inline constexpr double join_overhead = 4e6;
+
+/// The most columns whose Gram matrix one team can sum whole, a patch to a worker, with a slab of rows in scratch
+/// memory.
+inline constexpr int narrow_columns = 64;
 
 /// Matrix-vector products: the workers of a team, the bytes that each has in flight, and the teams to a multiprocessor.
 inline constexpr int vector_workers = 256, vector_bytes = 64, vector_resident = 4;
@@ -63,6 +74,6 @@ inline constexpr int panel_workers = 128;
 
 /// Reductions to a band: the workers of a team, and the columns that it updates. Few columns make many teams, which
 /// shortens a step that is all latency.
-inline constexpr int band_workers = 256, band_columns = 4;
+inline constexpr int band_workers = BAND_WORKERS, band_columns = BAND_COLS;
 
 }  // namespace tributary::kernels::tuning

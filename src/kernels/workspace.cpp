@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <string>
 
+#include <tributary/device/graph.hpp>
 #include <tributary/kernels/tuning.hpp>
 
 namespace tributary::kernels {
@@ -11,6 +12,10 @@ namespace {
 /// Two rounds of the largest tiles, which is enough to even out the last round of any product.
 Index partials_for(int multiprocessors) {
   return Index{2} * 128 * 128 * multiprocessors;
+}
+
+Index shares_for(int multiprocessors) {
+  return Index{tuning::vector_resident} * tuning::vector_workers * multiprocessors;
 }
 
 /// A copy of the matrix and ten vectors; or a panel's reflectors, their products, and two rounds of a few sums.
@@ -24,17 +29,29 @@ double factors_for(Workspace::Room room) {
 Workspace::Workspace(Room room, int multiprocessors)
     : room_(room),
       multiprocessors_(multiprocessors > 0 ? multiprocessors : device::properties().multiprocessors),
-      partials_("tributary::kernels::partials", partials_for(multiprocessors_)),
+      partials_("tributary::kernels::partials", std::max(room.partials, partials_for(multiprocessors_))),
+      row_shares_("tributary::kernels::row_shares", shares_for(multiprocessors_)),
       factors_("tributary::kernels::factors", static_cast<Index>(factors_for(room))) {}
 
 double Workspace::bytes(Room room) {
-  return (partials_for(device::properties().multiprocessors) + factors_for(room) + 1) * sizeof(double);
+  const int units = device::properties().multiprocessors;
+  return (std::max(room.partials, partials_for(units)) + shares_for(units) + factors_for(room) + 1) * sizeof(double);
+}
+
+void Workspace::replay(const Stream& stream, const char* label, Index key, const std::function<void()>& steps) const {
+  // A profiler should see every kernel, and its fences would break a capture.
+  if (device::is_profiled() || !device::Graph::can_capture(stream)) return steps();
+  auto& graph = graphs_[key];
+  if (!graph) graph = std::make_shared<device::Graph>(std::vector{stream}, steps);
+  graph->launch(stream, label);
 }
 
 double* Workspace::for_spectrum(const char* kernel, Index cols) const {
-  if (cols <= room_.order) return factors_.data();
+  constexpr Index most = 65535;  // whose entries can be counted in 32 bits
+  if (cols <= std::min(room_.order, most)) return factors_.data();
   throw std::invalid_argument(std::string(kernel) + ": the matrix has " + std::to_string(cols) +
-                              " columns, but the workspace has room for " + std::to_string(room_.order));
+                              " columns, but the workspace has room for " +
+                              std::to_string(std::min(room_.order, most)));
 }
 
 double* Workspace::for_qr(const char* kernel, Index rows, Index cols) const {

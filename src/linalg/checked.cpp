@@ -8,8 +8,9 @@
 namespace tributary::linalg {
 namespace {
 
-constexpr std::array routine_names{"multiply",    "multiply_vector", "add_gram", "solve_right", "cholesky",
-                                   "eigenvalues", "singular_values", "svd",      "qr",          "apply_q"};
+constexpr std::array routine_names{"multiply", "multiply_vector", "add_gram",        "solve_right",
+                                   "cholesky", "eigenvalues",     "singular_values", "svd",
+                                   "qr",       "apply_q",         "eigenvectors"};
 
 template <class Real>
 class Checked final : public Dense<Real> {
@@ -60,12 +61,16 @@ class Checked final : public Dense<Real> {
   }
 
   void svd(Out a, Real* values, Out u, Out vt, int* failed) override {
-    begin_square(Routine::svd, a);
-    require("u", u, a.cols, a.cols);
-    require("vt", vt, a.cols, a.cols);
-    if (!capacity_.vectors) refuse("it needs a Capacity with vectors");
+    begin_vectors(Routine::svd, a, u, vt);
     path_->svd(a, values, u, vt, failed);
   }
+
+  void eigenvectors(Out g, Real* values, Out v, Out vt, int* failed) override {
+    begin_vectors(Routine::eigenvectors, g, v, vt);
+    path_->eigenvectors(g, values, v, vt, failed);
+  }
+
+  kernels::GramAccuracy gram_accuracy(Index cols) const override { return path_->gram_accuracy(cols); }
 
   void qr(Out a, Real* tau, int* failed) override {
     begin(Routine::qr, a);
@@ -102,6 +107,13 @@ class Checked final : public Dense<Real> {
     begin(routine, a);
     require("the matrix", a, a.cols, a.cols);
     require_room(a, capacity_.cols, "cols");
+  }
+
+  void begin_vectors(Routine routine, In a, In left, In vt) {
+    begin_square(routine, a);
+    require("the matrix of left vectors", left, a.cols, a.cols);
+    require("vt", vt, a.cols, a.cols);
+    if (!capacity_.vectors) refuse("it needs a Capacity with vectors");
   }
 
   void require(const char* what, In a, Index rows, Index cols) const {

@@ -32,10 +32,10 @@ Footprint footprint_of(Path path, const Capacity& capacity, std::size_t element_
     return {kernels::Workspace::bytes({capacity.cols, capacity.qr_rows}),
             capacity.vectors ? work + (on_host ? 0 : (3 * n + 1) * n * size) : 0};
   }
-  if (on_host) return {0, work};
+  if (on_host) return {path == Path::vendor ? kernels::Workspace::bytes({}) : 0, work};
   if (path == Path::kokkos_kernels) return {0, work + (capacity.vectors ? 3 * n + 2 * rows : n + rows + 1) * n * size};
   // The vendor's libraries size their own workspaces, which stay within one QR block and some fixed scratch.
-  constexpr double scratch = 64 << 20;
+  const double scratch = (64 << 20) + (n > 0 ? 4 : 1) * kernels::Workspace::bytes({});
   return {
       scratch + (4 * n * n + 2 * std::pow(std::min(2 * n + 8, 2048.0), 2)) * sizeof(double) + work + rows * n * size,
       0};

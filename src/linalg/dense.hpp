@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <tributary/device/buffer.hpp>
+#include <tributary/kernels/accuracy.hpp>
 
 namespace tributary::linalg {
 
@@ -35,7 +36,7 @@ Matrix<Real> packed(Real* data, Index rows, Index cols) {
 enum class Op { none, transpose };
 enum class Path {
   vendor,          ///< the device maker's libraries; on a CPU, its BLAS and LAPACK
-  portable,        ///< the kernel library, wholly on the device but for `svd`
+  portable,        ///< the kernel library, wholly on the device but for `svd` and `eigenvectors`
   kokkos_kernels,  ///< that library's products, and the host's LAPACK
   plain,           ///< as portable, with the plain version in `multiply` and `add_gram`
 };
@@ -46,6 +47,7 @@ struct Capacity {
   Index cols = 0;     ///< the order of square matrices; 0 if there are no factorisations
   Index qr_rows = 0;  ///< the most rows for `qr` and `apply_q`
   bool vectors = false;
+  Index streams = 1;  ///< that factorise at once on the device, and should leave each other room
 };
 
 /// Dense operations on one stream. Each is queued there and allocates nothing. No dimension may be zero.
@@ -82,6 +84,13 @@ class Dense {
   virtual void qr(Out a, Real* tau, int* failed) = 0;
   /// c = Q c, for the Q that `qr` left in `a` and `tau`.
   virtual void apply_q(In a, const Real* tau, Out c, int* failed) = 0;
+
+  /// Symmetric g = v diag(values) vT, with descending values, where `g` is whole and has no negative eigenvalue beyond
+  /// rounding. Destroys `g`. It needs a Capacity with vectors.
+  virtual void eigenvectors(Out g, Real* values, Out v, Out vt, int* failed) { svd(g, values, v, vt, failed); }
+
+  /// What one call of `add_gram` promises for a matrix of `cols` columns.
+  virtual kernels::GramAccuracy gram_accuracy(Index /*cols*/) const { return {}; }
 
   /// Whose code ran each of the functions that have been called, as in "cholesky: cuSOLVER".
   virtual std::vector<std::string> routines_run() const { return {}; }

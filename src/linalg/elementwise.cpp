@@ -18,6 +18,11 @@ void largest_magnitude(const Stream& stream, Matrix<const Real> a, Real* largest
 }
 
 template <class Real>
+void move_into_sum(const Stream& stream, Real* term, Real* sum, Real* lost, Index count) {
+  kernels::move_into_sum<Real>(stream, Vector<Real>(term, count), Vector<Real>(sum, count), Vector<Real>(lost, count));
+}
+
+template <class Real>
 void shift_diagonal(const Stream& stream, Matrix<Real> g, Real relative, Real absolute) {
   kernels::shift_diagonal<Real>(stream, view_of(g), relative, absolute);
 }
@@ -40,6 +45,8 @@ template void copy(const Stream&, Matrix<const float>, Matrix<float>, Part, int)
 template void copy(const Stream&, Matrix<const double>, Matrix<double>, Part, int);
 template void largest_magnitude(const Stream&, Matrix<const float>, float*);
 template void largest_magnitude(const Stream&, Matrix<const double>, double*);
+template void move_into_sum(const Stream&, float*, float*, float*, Index);
+template void move_into_sum(const Stream&, double*, double*, double*, Index);
 template void shift_diagonal(const Stream&, Matrix<float>, float, float);
 template void shift_diagonal(const Stream&, Matrix<double>, double, double);
 template void divide_by_roots(const Stream&, Matrix<float>, const float*);

@@ -15,6 +15,9 @@ template <class Real>
 void largest_magnitude(const Stream& stream, Matrix<const Real> a, Real* largest);
 
 template <class Real>
+void move_into_sum(const Stream& stream, Real* term, Real* sum, Real* lost, Index count);
+
+template <class Real>
 void shift_diagonal(const Stream& stream, Matrix<Real> g, Real relative, Real absolute);
 
 template <class Real>

@@ -16,7 +16,8 @@ enum class Routine {
   singular_values,
   svd,
   qr,
-  apply_q
+  apply_q,
+  eigenvectors
 };
 
 /// A Dense of one of the paths. It trusts its arguments, which `checked` sees to.

@@ -9,7 +9,7 @@
 namespace tributary::linalg {
 namespace {
 
-/// The kernel library. Only the singular vectors of a square matrix are left to the host's LAPACK.
+/// The kernel library. Only the vectors of a square matrix are left to the host's LAPACK.
 template <class Real>
 class Portable final : public LapackDense<Real> {
  public:
@@ -23,7 +23,7 @@ class Portable final : public LapackDense<Real> {
         product_(with_plain_product ? kernels::Version::plain : kernels::tuned) {}
 
   const char* maker(Routine routine, Index cols) const override {
-    if (routine == Routine::svd) return LapackDense<Real>::maker(routine, cols);
+    if (routine == Routine::svd || routine == Routine::eigenvectors) return LapackDense<Real>::maker(routine, cols);
     const bool is_product = routine == Routine::multiply || routine == Routine::add_gram;
     return is_product && product_ == kernels::Version::plain ? "Tributary's plain Kokkos" : "Tributary's Kokkos";
   }
@@ -43,6 +43,10 @@ class Portable final : public LapackDense<Real> {
   void add_gram(const char* label, In a, Out g) override {
     const device::Operation operation(stream(), label);
     kernels::add_gram<Real>(stream(), 1, view_of(a), view_of(g), workspace_, product_);
+  }
+
+  kernels::GramAccuracy gram_accuracy(Index cols) const override {
+    return kernels::gram_accuracy(cols, workspace_, product_);
   }
 
   void solve_right(const char* label, In r, Out b) override {

@@ -33,6 +33,9 @@ class Parameters {
   const std::string& text(std::string_view key) const { return std::get<std::string>(at(key)); }
   bool flag(std::string_view key) const { return at(key) == Value(true); }
   bool is(std::string_view key, std::string_view choice) const { return has(key) && text(key) == choice; }
+  std::optional<std::int64_t> optional_count(std::string_view key) const {
+    return has(key) ? std::optional(count(key)) : std::nullopt;
+  }
   std::optional<std::string> optional_text(std::string_view key) const;
   std::vector<std::string> texts(std::string_view key) const;
   /// The value of a whole or real number; nothing for any other kind.

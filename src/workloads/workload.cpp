@@ -1,5 +1,6 @@
 #include <tributary/workloads/workload.hpp>
 
+#include <tributary/device/graph.hpp>
 #include <tributary/device/runtime.hpp>
 #include <tributary/io/data_file.hpp>
 #include <tributary/io/format.hpp>
@@ -67,6 +68,18 @@ void require_strong_scaling(const study::Parameters& parameters, const std::stri
 
 std::string shape_of_file(const std::optional<std::string>& path, Index rows, Index cols) {
   return path ? formatted("{} is {} x {}", *path, rows, cols) : "";
+}
+
+study::Option graph_option() {
+  return {.key = "graph",
+          .kind = study::Kind::boolean,
+          .help = "launch each sample as one captured graph, on CUDA or HIP",
+          .fallback = "false",
+          .role = study::Role::variant};
+}
+
+void require_graphs() {
+  if (!device::Graph::exists()) throw Skip(formatted("the {} back end has no graphs", device::build().backend));
 }
 
 study::Option format_option() {

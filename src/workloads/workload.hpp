@@ -118,6 +118,12 @@ void require_strong_scaling(const study::Parameters& parameters, const std::stri
 /// For Case::data_shape; empty without a `path`.
 std::string shape_of_file(const std::optional<std::string>& path, Index rows, Index cols);
 
+/// --graph, which captures a sample's launches at set-up.
+study::Option graph_option();
+
+/// Skips the case on a back end without graphs.
+void require_graphs();
+
 /// The option that overrides the detection of a data file's format.
 study::Option format_option();
 

@@ -87,6 +87,10 @@ def on_gpu():
     return backend() not in ("Serial", "OpenMP")
 
 
+def has_graphs():
+    return backend() in ("Cuda", "HIP")
+
+
 def has_nccl():
     return info().results["provenance"]["nccl"] is not None
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 import pytest
-from harness import BUILD, SABOTEUR, backend, dense_paths, info, on_gpu, run_deck, transports
+from harness import BUILD, SABOTEUR, backend, dense_paths, has_graphs, info, on_gpu, run_deck, transports
 
 SMALL = {
     "logreg": {"rows": 3000, "cols": 20, "block_rows": 500},
@@ -84,6 +84,8 @@ def every_variant():
         "fused": small("logreg", sync=["end", "block"], comm=transports(), streams=2),
         "plain": small("logreg", variant="plain", streams=2),
         "unfused": small("logreg", variant="unfused", sync=["end", "op"], intercept=True, **paths),
+        **({"graph": small("logreg", graph=True, variant="all", streams=2)} if has_graphs() else {}),
+        **({"embed graph": small("embed", graph=True, streams=2)} if has_graphs() else {}),
         "svd": small("svd", method=["gram", "cholqr", "tsqr"], count=3, **paths),
         "vectors": small("svd", method=["gram", "cholqr", "tsqr"], vectors="factors", **paths),
         "embed": small("embed", placement="all", comm=transports(), streams=2),

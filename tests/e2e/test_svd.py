@@ -139,7 +139,7 @@ def test_the_results_say_whose_code_ran(tmp_path):
     for case in done.cases.values():
         makers = dict(line.split(": ") for line in case["results"]["routines"])
         notes, path = " ".join(case["notes"]), case["parameters"]["linalg"]
-        spectrum = makers.get("eigenvalues") or makers.get("singular_values") or makers["svd"]
+        spectrum = makers.get("eigenvalues") or makers.get("singular_values") or makers["eigenvectors"]
         if path in ("portable", "plain"):
             assert ("LAPACK" in spectrum, "LAPACK" in notes) == (case["name"] == "vectors",) * 2
             assert ("plain" in makers.get("add_gram", path)) == (path == "plain")

@@ -66,7 +66,15 @@ TEMPLATE_TEST_CASE("every version of the Gram product equals BLAS, and leaves th
                    double) {
   const auto stream = make_streams(1).front();
   const kernels::Workspace workspace({}, many_multiprocessors);
-  for (const auto& sizes : {std::pair<Index, Index>(1, 1), {0, 3}, {9, 65}, {300, 131}, {40'001, 2}, {17'000, 13}}) {
+  for (const auto& sizes : {std::pair<Index, Index>(1, 1),
+                            {0, 3},
+                            {9, 65},
+                            {300, 131},
+                            {700, 33},
+                            {333, 64},
+                            {2500, 4},
+                            {40'001, 2},
+                            {17'000, 13}}) {
     const Index rows = sizes.first, n = sizes.second;
     const auto a = whole(rows, n, 4), gram = times(a, a, "T");
     const HostArray expected(n, n, [&](Index i, Index j) { return i > j ? 7 : 7 - gram(i, j); });

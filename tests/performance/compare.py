@@ -6,7 +6,6 @@ A GPU build meets PyTorch, CuPy and JAX. A CPU build meets NumPy and Dask, with 
 
 import argparse
 import json
-import math
 import os
 import shlex
 import statistics
@@ -16,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
+
+import shapes
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -62,17 +63,22 @@ def confirm(agreement: Any, tributary: Tributary, frameworks: dict[str, Any]) ->
     print(f"{trial.name}: the same answers, to {agreement.tolerance:g}, from {', '.join(names) or 'no peer'}")
 
 
-def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> None:
+def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> dict[str, float]:
+    """Prints every time, and returns them by name."""
     print(f"\n{trial.name}{', per batch' if trial.batches else ''}: tributary {trial.command}")
     run = tributary.run(trial.command, trial.ranks)
-    ours = math.inf  # the best of the trial's numbers of streams
+    times = {}
     for case in run["cases"]:
         seconds = case["results"]["seconds_per_batch"] if trial.batches else case["seconds"]["median"]
-        ours = min(ours, seconds)
+        name = "Tributary" + case["id"].removeprefix(case["name"])
+        times[name] = seconds
         share = f"  {case['efficiency']:.1%} of {case['limit']}" if case["efficiency"] else ""
+        if "method" in case["results"]:
+            share += f", by {case['results']['method']}"
         if "over_ideal" in case["results"]:
             share += f", {case['results']['over_ideal']:+.1%} from its ideal time"
-        print(f"  {'Tributary' + case['id'].removeprefix(case['name']):28}{show(seconds)}{share}")
+        print(f"  {name:28}{show(seconds)}{share}")
+    ours = min(times.values())  # the best of the trial's variants
     for finding in run["findings"]:
         print(f"  => {finding}")
     peers = [peer for peer in trial.peers if peer.framework in frameworks]
@@ -82,13 +88,15 @@ def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> None:
         framework = frameworks[peer.framework]
         seconds = median_seconds(peer.prepare(framework, *inputs), framework.wait) / (trial.batches or 1)
         framework.release()
+        times[peer.name] = seconds
         groups.setdefault(peer.group, []).append((seconds, peer.name))
         print(f"  {peer.name:28}{show(seconds)}  {seconds / ours:6.2f}x")
-    for group, times in groups.items():
-        seconds, name = min(times)
+    for group, entrants in groups.items():
+        seconds, name = min(entrants)
         print(
             f"  => {seconds / ours:.3f}x the fastest {'' if group == 'best' else group + ' '}peer, {name}", flush=True
         )
+    return times
 
 
 def main() -> None:
@@ -96,6 +104,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="run only the trials whose names start with one of these")
     parser.add_argument("--program", default=str(Path(__file__).resolve().parents[2] / "build" / "tributary"))
     parser.add_argument("--launcher", default=os.environ.get("TRIBUTARY_MPIEXEC", "mpirun"))
+    parser.add_argument("--picture", type=Path, help="draw the trials whose names start with grid in this file")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         tributary = Tributary(arguments.program, arguments.launcher, Path(folder))
@@ -111,12 +120,18 @@ def main() -> None:
         versions = [f"{name} {sys.modules[name.split('.')[0]].__version__}" for name in frameworks]
         print(f"{info['provenance']['ranks'][0]['device']}; {', '.join(versions)}; limits {info['limits']}")
         wanted = tuple(arguments.names) or ("",)
-        chosen = [trial for trial in (trials.on_gpu() if on_gpu else trials.on_cpu()) if trial.name.startswith(wanted)]
+        chosen = [
+            trial
+            for trial in (trials.on_gpu(Path(folder)) if on_gpu else trials.on_cpu())
+            if trial.name.startswith(wanted)
+        ]
         for agreement in trials.agreements(Path(folder)):
             if any(trial.peers and trial.command.startswith(agreement.trial.name) for trial in chosen):
                 confirm(agreement, tributary, frameworks)
-        for trial in chosen:
-            race(trial, tributary, frameworks)
+        times = {trial.grid_width: race(trial, tributary, frameworks) for trial in chosen}
+        if arguments.picture and (grid := {width: times[width] for width in times if width}):
+            title = f"Singular values of 1 GB in f64, on one {info['provenance']['ranks'][0]['device']}"
+            shapes.draw(grid, 1e-9 * trials.GRID_BYTES / info["limits"]["read_gb_s"], title, arguments.picture)
 
 
 if __name__ == "__main__":

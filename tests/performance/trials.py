@@ -11,6 +11,8 @@ from peers import embed, logreg, pipeline, svd
 from peers.frameworks import Peer
 
 RANDOM = np.random.default_rng(1)
+GRID_BYTES = 10**9
+GRID_WIDTHS = 2, 3, 5, 8, 16, 24, 31, 33, 48, 64, 65, 100, 129, 256, 300, 500, 1000, 1500, 2000, 2100, 3000, 4000
 TYPES = {"f32": np.float32, "f64": np.float64}
 
 
@@ -22,6 +24,7 @@ class Trial:
     inputs: Callable[[], tuple[Any, ...]] = tuple
     batches: int = 0  # if times are per batch: how many the peers run
     ranks: int = 1
+    grid_width: int = 0  # if it is a point of the grid of shapes
 
 
 def logreg_inputs(rows: int, cols: int, precision: str) -> tuple[Any, ...]:
@@ -33,7 +36,7 @@ def logreg_inputs(rows: int, cols: int, precision: str) -> tuple[Any, ...]:
 
 def svd_inputs(rows: int, cols: int, condition: float = 0) -> tuple[Any, ...]:
     if not condition:
-        return (RANDOM.random((rows, cols)),)
+        return (np.resize(RANDOM.random((min(rows, 20_011), cols)), (rows, cols)),)
     right = np.linalg.qr(RANDOM.standard_normal((cols, cols)))[0] * np.geomspace(1, 1 / condition, cols)
     return (RANDOM.standard_normal((rows, cols)) @ (right.T / rows**0.5),)
 
@@ -43,14 +46,29 @@ def embed_inputs(vocab: int, batches: int) -> tuple[Any, ...]:
     return RANDOM.integers(vocab, size=(batches, 256 * 20)), *arrays
 
 
-def logreg_trial(name: str, rows: int, cols: int, precision: str = "f64", streams: str = "1") -> Trial:
-    command = f"logreg --rows {rows} --cols {cols} --precision {precision} --streams {streams}"
+def logreg_trial(name: str, rows: int, cols: int, precision: str = "f64", flags: str = "") -> Trial:
+    command = f"logreg --rows {rows} --cols {cols} --precision {precision} {flags}"
     return Trial(name, command, logreg.PEERS, partial(logreg_inputs, rows, cols, precision))
 
 
-def on_gpu() -> Iterator[Trial]:
-    yield logreg_trial("logreg 1e7 x 100", 10**7, 100, streams="1,4")
+def shape_trial(name: str, rows: int, cols: int, paths: str, grid_width: int = 0) -> Trial:
+    command = f"svd --rows {rows} --cols {cols} --linalg {paths}"
+    return Trial(name, command, svd.GRAM_PEERS, partial(svd_inputs, rows, cols), grid_width=grid_width)
+
+
+def shapes(paths: str) -> Iterator[Trial]:
+    for rows, cols in (10**7, 16), (10**7, 64), (10**6, 256), (10**5, 1000), (20_000, 2000), (20_000, 4000):
+        yield shape_trial(f"shape {rows} x {cols}", rows, cols, paths)
+    for cols in GRID_WIDTHS:
+        yield shape_trial(f"grid {cols}", GRID_BYTES // (8 * cols), cols, paths, cols)
+
+
+def on_gpu(folder: Path) -> Iterator[Trial]:
+    yield logreg_trial("logreg 1e7 x 100", 10**7, 100, flags="--streams 1,4")
     yield logreg_trial("logreg 1e6 x 100", 10**6, 100)
+    yield logreg_trial("logreg 1e5 x 100", 10**5, 100, flags="--graph false,true")
+    for cols in 8192, 16384, 50_000:
+        yield logreg_trial(f"wide {cols} f64", 2 * 10**9 // (8 * cols), cols)
     for precision, size in ("f64", 8), ("f32", 4):
         for cols in 8, 33, 128, 513, 1024:
             yield logreg_trial(f"columns {cols} {precision}", 2 * 10**9 // (size * cols), cols, precision)
@@ -58,9 +76,13 @@ def on_gpu() -> Iterator[Trial]:
     yield Trial("svd values", matrix, svd.PEERS, partial(svd_inputs, 100_000, 1000))
     exact = [peer for peer in svd.PEERS if peer.group == "exact"]
     yield Trial("svd condition 1e12", f"{matrix} --condition 1e12", exact, partial(svd_inputs, 100_000, 1000, 1e12))
+    vectors = f"{matrix} --vectors {folder / 'factors'}"
+    yield Trial("svd vectors", vectors, svd.VECTOR_PEERS, partial(svd_inputs, 100_000, 1000))
     yield Trial("svd 4 matrices", f"{matrix} --count 4 --streams 1,4")
     table, inputs = "embed --vocab 1e6 --streams 4,8", partial(embed_inputs, 10**6, 500)
     yield Trial("embed replicated", f"{table} --batches 10000", embed.DEVICE_TABLE_PEERS, inputs, 500)
+    alone = "embed --vocab 1e6 --batches 2000 --graph false,true"
+    yield Trial("embed one stream", alone, embed.DEVICE_TABLE_PEERS, inputs, 500)
     yield Trial("embed mapped", f"{table} --batches 2000 --placement mapped", embed.HOST_TABLE_PEERS, inputs, 500)
     stages = "pipeline --batch-size 3000 --components 50000"
     yield Trial("pipeline", f"{stages} --batches 3", pipeline.PEERS, partial(pipeline.inputs, 3, 3000, 200, 50_000))
@@ -68,6 +90,7 @@ def on_gpu() -> Iterator[Trial]:
     reference = "--count 138e6 --in-place true -n 1 --warmup 2 --repeat 10"
     yield Trial("allreduce 552 MB, 4 ranks", f"allreduce {reference} --comm mpi,mpi-staged", ranks=4)
     yield from paths_on_gpu()
+    yield from shapes("vendor,portable")
 
 
 def paths_on_gpu() -> Iterator[Trial]:
@@ -95,6 +118,7 @@ def on_cpu() -> Iterator[Trial]:
     inputs = partial(embed_inputs, 10**6, 20)
     yield Trial("embed replicated", "embed --vocab 1e6 --batches 20", embed.DEVICE_TABLE_PEERS, inputs, 20)
     yield Trial("pipeline", "pipeline", pipeline.PEERS, partial(pipeline.inputs, 6, 400, 200, 5000))
+    yield from shapes("auto")
 
 
 @dataclass
@@ -115,8 +139,10 @@ def agreements(folder: Path) -> Iterator[Agreement]:
 
     trial = shared("logreg", "input labels coefficients", logreg.PEERS, logreg_inputs(5000, 100, "f64"))
     yield Agreement(trial, lambda results: [results["loss"], results["gradient"]], 1e-12)
-    trial = shared("svd", "input", svd.PEERS, svd_inputs(3000, 60))
+    trial = shared("svd", "input", svd.PEERS + svd.VECTOR_PEERS, svd_inputs(3000, 60))
     yield Agreement(trial, lambda results: [results["singular_values"]], 1e-12)
+    trial = shared("svd", "input", svd.GRAM_PEERS, trial.inputs())
+    yield Agreement(trial, lambda results: [np.square(results["singular_values"])[::-1]], 1e-12)
     out, peers = folder / "out.npy", embed.DEVICE_TABLE_PEERS + embed.HOST_TABLE_PEERS
     trial = shared(f"embed --output {out}", "ids table weights bias", peers, embed_inputs(1000, 3))
     yield Agreement(trial, lambda _: [np.load(out)[-256 * 20 :]], 1e-5)

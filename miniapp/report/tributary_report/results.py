@@ -14,7 +14,7 @@ Key = TypeVar("Key")
 
 # The roles that src/study and src/workloads give the options. Any other option changes the problem.
 # Precision does too, here: an answer in f32 is no rival to one in f64.
-VARIANTS = ("placement", "variant", "method", "link", "sync", "pin", "streams", "comm", "linalg", "block-rows")
+VARIANTS = ("placement", "variant", "method", "link", "sync", "pin", "streams", "graph", "comm", "linalg", "block-rows")
 EFFORT = ("repeat", "warmup", "timeout", "no-check", "check", "minbytes", "maxbytes", "stepfactor", "stepbytes")
 PATHS = ("input", "labels", "coefficients", "table", "ids", "weights", "bias", "output", "vectors")
 
@@ -83,7 +83,7 @@ class Case:
     def option(self, key: str) -> str:
         """The value as text, or "" if unset. A path loses its folder, which differs between machines."""
         value = self.parameters.get(key)
-        if value is None:
+        if value is None or (key == "graph" and not value):  # files without the key had none
             return ""
         return PurePath(str(value)).name if key in PATHS else str(value)
 

@@ -6,6 +6,7 @@
 
 #include <tributary/device/gpu/native.hpp>
 #include <tributary/device/runtime.hpp>
+#include <tributary/kernels/reflector.hpp>
 
 namespace tributary::linalg::cuda {
 namespace {
@@ -25,7 +26,7 @@ struct Problem {
   const double* matrix;
   double* diagonal;
   double* beside;
-  double2* mailbox;  // for each step and column: its entry of p, and its entry in the next row
+  double2* mailbox;  // for each step and column: its product with the reflected column's tail, and its next entry
   int order;
   int groups;  // block b has groups b, b + blocks, ...: the last in registers, the others in shared memory
 };
@@ -83,14 +84,14 @@ __device__ double2 peek(const double2* slot) {
   return mail;
 }
 
-/// a - (v_i w_j + w_i v_j), unfused, so that entries (i, j) and (j, i) stay equal to the last bit.
 __device__ double updated(double a, double v_i, double w_i, double v_j, double w_j) {
-  return a - __dadd_rn(__dmul_rn(v_i, w_j), __dmul_rn(w_i, v_j));
+  return a - v_i * w_j - w_i * v_j;
 }
 
 /// Step k reflects column k with (u, tau), and forms p = tau A u in the pass that applies the previous step's update
 /// A -= v wT + w vT. Every block computes the vectors for itself; a thread holds the same rows of each. They are zero
-/// in rows that are finished or beyond the matrix, so the pass needs no test for those.
+/// in rows that are finished or beyond the matrix, so the pass needs no test for those. The pass multiplies by the
+/// column as it is, so that its norm can be found while the mail is on its way.
 __global__ void __launch_bounds__(max_threads) reduce_columns(Problem problem) {
   constexpr int most_columns = max_groups * group;
   extern __shared__ double stored[];
@@ -136,15 +137,8 @@ __global__ void __launch_bounds__(max_threads) reduce_columns(Problem problem) {
       squares += x[r] * x[r];
     }
     if (k == last_column) return;
-    squares = block_sum(squares, norm_parts);
+    __syncthreads();
     const double alpha = first_x;
-    const bool is_reduced = squares < 1e-290;  // nearer to underflow, the reflector would not be orthogonal
-    const double beta = is_reduced ? alpha : -copysign(sqrt(alpha * alpha + squares), alpha), pivot = alpha - beta;
-    const double inverse = is_reduced ? 0 : 1 / (pivot * beta), tau = -pivot * pivot * inverse;
-    if (thread == 0 && last_column == n - 1) problem.beside[k] = beta;
-    double u[rows_per_thread];
-#pragma unroll
-    for (int r = 0; r < rows_per_thread; ++r) u[r] = row(r) == k + 1 ? 1 : x[r] * (beta * inverse);
 
     const auto update_group = [&](int g, auto entry_at) {
       if (column(g * group + group - 1) <= k || column(g * group) >= n) return;
@@ -156,7 +150,7 @@ __global__ void __launch_bounds__(max_threads) reduce_columns(Problem problem) {
         for (int c = 0; c < group; ++c) {
           double& entry = entry_at(c, r);
           entry = updated(entry, v[r], w[r], own_v[g * group + c], own_w[g * group + c]);
-          dots[c] += entry * u[r];
+          dots[c] += entry * x[r];
         }
         if (row(r) != k + 1) continue;
 #pragma unroll
@@ -170,8 +164,15 @@ __global__ void __launch_bounds__(max_threads) reduce_columns(Problem problem) {
     __syncthreads();
     double2* const mail = problem.mailbox + k * mail_stride(n);
     if (thread < problem.groups * group && column(thread | (group - 1)) > k && column(thread & -group) < n) {
-      post(mail + column(thread), tau * sum_of_warps(&column_parts[0][thread], most_columns), next_row[thread]);
+      post(mail + column(thread), sum_of_warps(&column_parts[0][thread], most_columns), next_row[thread]);
     }
+
+    const kernels::Reflector reflector(alpha, block_sum(squares, norm_parts));
+    const double tau = reflector.tau;
+    if (thread == 0 && last_column == n - 1) problem.beside[k] = reflector.beta;
+    double u[rows_per_thread];
+#pragma unroll
+    for (int r = 0; r < rows_per_thread; ++r) u[r] = row(r) == k + 1 ? 1 : x[r] * reflector.scale;
 
     double2 got[rows_per_thread];
     bool is_missing[rows_per_thread];
@@ -190,6 +191,7 @@ __global__ void __launch_bounds__(max_threads) reduce_columns(Problem problem) {
     double p_dot_u = 0;
 #pragma unroll
     for (int r = 0; r < rows_per_thread; ++r) {
+      got[r].x = tau * (got[r].y + reflector.scale * got[r].x);
       p_dot_u += got[r].x * u[r];
       if (row(r) == k + 1) first_p = got[r].x;
     }
@@ -218,12 +220,17 @@ int grant_shared_memory() {
 }
 
 struct Shape {
-  explicit Shape(Index order) {
+  /// On one multiprocessor in `share`.
+  explicit Shape(Index order, Index share = 1) {
     const auto in_units = [](Index count, Index unit) { return (count + unit - 1) / unit; };
-    groups = in_units(in_units(order, group), device::properties().multiprocessors);
+    groups = in_units(in_units(order, group) * share, device::properties().multiprocessors);
     blocks = in_units(in_units(order, group), groups);
     threads = in_units(order, rows_per_thread * warp) * warp;
     shared_bytes = (groups - 1) * threads * sizeof(Patch);
+  }
+  bool fits(Index at_once) const {
+    static const int most_shared_bytes = grant_shared_memory();
+    return groups <= max_groups && shared_bytes * at_once <= most_shared_bytes;
   }
   Index groups, blocks, threads, shared_bytes;
 };
@@ -231,14 +238,14 @@ struct Shape {
 }  // namespace
 
 bool fits_on_chip(Index order) {
-  static const int most_shared_bytes = grant_shared_memory();
-  const Shape shape(order);
-  return order <= max_resident_order && shape.groups <= max_groups && shape.shared_bytes <= most_shared_bytes;
+  return order <= max_resident_order && Shape(order).fits(1);
 }
 
 void tridiagonalise(const Stream& stream, const double* matrix, Index order, double* diagonal, double* beside,
-                    double* mailbox) {
-  const Shape shape(order);
+                    double* mailbox, Index sharers) {
+  // Two blocks fit on a multiprocessor, and fewer of them must keep more columns in shared memory.
+  Shape shape(order);
+  for (Index share = 2; 2 * share <= sharers + 1 && Shape(order, share).fits(2); ++share) shape = Shape(order, share);
   Problem problem{matrix,
                   diagonal,
                   beside,

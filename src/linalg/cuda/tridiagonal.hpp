@@ -14,8 +14,8 @@ bool fits_on_chip(Index order);
 Index mailbox_size(Index order);
 
 /// Queues a Householder reduction of the full symmetric `matrix` as one kernel. Its largest entries must be small and
-/// large enough to square.
+/// large enough to square. It leaves room for `sharers` such kernels at once, as far as it can.
 void tridiagonalise(const Stream& stream, const double* matrix, Index order, double* diagonal, double* beside,
-                    double* mailbox);
+                    double* mailbox, Index sharers);
 
 }  // namespace tributary::linalg::cuda

@@ -1,33 +1,23 @@
-#include <cublas_v2.h>
-#include <cusolverDn.h>
-
+#include <optional>
 #include <tuple>
 
 #include <tributary/device/gpu/native.hpp>
 #include <tributary/kernels/entries.hpp>
 #include <tributary/kernels/factorise.hpp>
+#include <tributary/kernels/tuning.hpp>
+#include <tributary/linalg/cuda/gram.hpp>
 #include <tributary/linalg/cuda/tridiagonal.hpp>
 #include <tributary/linalg/elementwise.hpp>
 #include <tributary/linalg/fortran.hpp>
 #include <tributary/linalg/paths.hpp>
+#include <tributary/linalg/views.hpp>
 
 namespace tributary::linalg {
 namespace {
 
+using cuda::check;
 using fortran::narrow;
 using fortran::pick;
-
-void check(cublasStatus_t status, const char* call) {
-  if (status != CUBLAS_STATUS_SUCCESS) {
-    throw std::runtime_error(std::string("cuBLAS ") + call + ": " + cublasGetStatusString(status));
-  }
-}
-
-void check(cusolverStatus_t status, const char* call) {
-  if (status != CUSOLVER_STATUS_SUCCESS) {
-    throw std::runtime_error(std::string("cuSOLVER ") + call + ": status " + std::to_string(status));
-  }
-}
 
 cublasOperation_t native(Op op) {
   return op == Op::none ? CUBLAS_OP_N : CUBLAS_OP_T;
@@ -51,18 +41,43 @@ void symmetrise(const Stream& stream, Matrix<const Real> a, double* to, Index or
       });
 }
 
+/// Queues the upper triangle of `to` = that of `from`, and leaves the rest.
+template <class Real>
+void copy_upper(const Stream& stream, kernels::MatrixView<const Real> from, kernels::MatrixView<Real> to) {
+  kernels::for_each_entry(
+      stream, "tributary::linalg::copy", to, KOKKOS_LAMBDA(Index i, Index j) {
+        if (i <= j) to(i, j) = from(i, j);
+      });
+}
+
+/// Turns ascending eigenvalues and their vectors round.
+template <class Real>
+void descend(const Stream& stream, const Real* ascending, kernels::MatrixView<const Real> vectors, Real* values,
+             kernels::MatrixView<Real> v, kernels::MatrixView<Real> vt) {
+  const Index last = kernels::cols_of(v) - 1;
+  kernels::for_each_entry(
+      stream, "tributary::linalg::copy", v, KOKKOS_LAMBDA(Index i, Index j) {
+        vt(j, i) = v(i, j) = vectors(i, last - j);
+        if (i == 0) values[j] = ascending[last - j];
+      });
+}
+
 template <class Real>
 class CudaLibraries final : public DensePath<Real> {
  public:
   using typename Dense<Real>::In;
   using typename Dense<Real>::Out;
 
-  CudaLibraries(Stream stream, const Capacity& capacity) : stream_(std::move(stream)) {
+  CudaLibraries(Stream stream, const Capacity& capacity)
+      : stream_(std::move(stream)),
+        sharers_(capacity.streams),
+        workspace_({.partials = capacity.cols > 0 ? cuda::Gram<Real>::partials_wanted() : 0}) {
     cublasHandle_t blas = nullptr;
     check(cublasCreate(&blas), "create");
     blas_.reset(blas);
     check(cublasSetStream(blas, device::native(stream_.instance())), "set stream");
     check(cublasSetWorkspace(blas, blas_work_.data(), blas_work_.size()), "set workspace");
+    gram_.emplace(stream_, blas, workspace_);
     if (capacity.cols == 0) return;
     cusolverDnHandle_t solver = nullptr;
     check(cusolverDnCreate(&solver), "create");
@@ -76,7 +91,9 @@ class CudaLibraries final : public DensePath<Real> {
   }
 
   const char* maker(Routine routine, Index cols) const override {
-    if (routine <= Routine::solve_right) return "cuBLAS";
+    if (routine == Routine::add_gram && cuda::Gram<Real>::is_narrow(cols)) return "Tributary's Kokkos";
+    if (routine == Routine::solve_right) return "cuBLAS's products and Tributary's Kokkos substitution";
+    if (routine < Routine::solve_right) return "cuBLAS";
     if (routine != Routine::eigenvalues && routine != Routine::singular_values) return "cuSOLVER";
     return cuda::fits_on_chip(routine == Routine::eigenvalues ? cols : 2 * cols)
                ? "Tributary's CUDA reduction and Kokkos bisection"
@@ -101,28 +118,42 @@ class CudaLibraries final : public DensePath<Real> {
 
   void add_gram(const char* label, In a, Out g) override {
     const device::Operation operation(stream_, label);
-    // cuBLAS adds a call's rows one after another, and the error of that can grow in proportion to their number.
-    constexpr Index most_rows = 16384;
-    for (Index first = 0; first < a.rows; first += most_rows) {
-      check(pick<Real>(cublasSsyrk, cublasDsyrk)(blas_.get(), upper, CUBLAS_OP_T, narrow(a.cols),
-                                                 narrow(std::min(most_rows, a.rows - first)), &one_, a.data + first,
-                                                 narrow(a.stride), &one_, g.data, narrow(g.stride)),
-            "syrk");
-    }
+    gram_->add(a, g);
   }
 
+  kernels::GramAccuracy gram_accuracy(Index cols) const override { return gram_->accuracy(cols); }
+
+  /// Halves the triangle until products do nearly all the work, which takes half the time of cuBLAS's trsm.
   void solve_right(const char* label, In r, Out b) override {
     const device::Operation operation(stream_, label);
-    check(pick<Real>(cublasStrsm, cublasDtrsm)(blas_.get(), CUBLAS_SIDE_RIGHT, upper, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT,
-                                               narrow(b.rows), narrow(b.cols), &one_, r.data, narrow(r.stride), b.data,
-                                               narrow(b.stride)),
-          "trsm");
+    constexpr Index panel = kernels::tuning::panel;
+    if (r.cols <= panel) return kernels::solve_right<Real>(stream_, view_of(r), view_of(b), workspace_);
+    const Index left = kernels::in_units(r.cols, 2 * panel) * panel, right = r.cols - left;
+    solve_right(label, r.block(0, left, 0, left), b.col_block(0, left));
+    multiply(label, Op::none, -1, b.col_block(0, left), r.block(0, left, left, right), 1, b.col_block(left, right));
+    solve_right(label, r.block(left, right, left, right), b.col_block(left, right));
   }
 
   void cholesky(Out g, int* failed) override {
-    const auto head = std::tuple(solver_.get(), upper, narrow(g.rows), g.data, narrow(g.stride));
-    solve<Real>("tributary::linalg::cholesky", pick<Real>(cusolverDnSpotrf_bufferSize, cusolverDnDpotrf_bufferSize),
-                head, pick<Real>(cusolverDnSpotrf, cusolverDnDpotrf), head, failed);
+    constexpr const char* label = "tributary::linalg::cholesky";
+    const device::Operation operation(stream_, label);
+    const auto mirrored = packed(reinterpret_cast<Real*>(symmetric_.data()), g.cols, g.cols);
+    copy<Real>(stream_, g, mirrored, Part::symmetric);
+    const auto head = std::tuple(solver_.get(), lower, narrow(g.rows), mirrored.data, narrow(mirrored.stride));
+    solve<Real>(label, pick<Real>(cusolverDnSpotrf_bufferSize, cusolverDnDpotrf_bufferSize), head,
+                pick<Real>(cusolverDnSpotrf, cusolverDnDpotrf), head, failed);
+    copy_upper<Real>(stream_, view_of(mirrored, Op::transpose), view_of(g));
+  }
+
+  void eigenvectors(Out g, Real* values, Out v, Out vt, int* failed) override {
+    constexpr const char* label = "tributary::linalg::eigenvectors";
+    const device::Operation operation(stream_, label);
+    auto* const ascending = reinterpret_cast<Real*>(bands_.data());
+    const auto head =
+        std::tuple(solver_.get(), CUSOLVER_EIG_MODE_VECTOR, lower, narrow(g.rows), g.data, narrow(g.stride), ascending);
+    solve<Real>(label, pick<Real>(cusolverDnSsyevd_bufferSize, cusolverDnDsyevd_bufferSize), head,
+                pick<Real>(cusolverDnSsyevd, cusolverDnDsyevd), head, failed);
+    descend<Real>(stream_, ascending, view_of(g), values, view_of(v), view_of(vt));
   }
 
   void eigenvalues(Out g, Real* values, int* failed) override { largest_eigenvalues(g, g.cols, values, failed); }
@@ -158,7 +189,8 @@ class CudaLibraries final : public DensePath<Real> {
   }
 
  private:
-  static constexpr cublasFillMode_t upper = CUBLAS_FILL_MODE_UPPER;
+  /// cuSOLVER is twice as fast on this triangle as on the other.
+  static constexpr cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
 
   /// Calls a cuSOLVER routine on `arguments`, a workspace and a status. The size that it wants does not always grow
   /// with the matrix, so the workspace grows on first use, during the warm-up.
@@ -182,10 +214,10 @@ class CudaLibraries final : public DensePath<Real> {
     double *diagonal = bands_.data(), *beside = diagonal + order, *tau = beside + order;
     symmetrise(stream_, a, symmetric_.data(), order);
     if (cuda::fits_on_chip(order)) {
-      cuda::tridiagonalise(stream_, symmetric_.data(), order, diagonal, beside, mailbox_.data());
+      cuda::tridiagonalise(stream_, symmetric_.data(), order, diagonal, beside, mailbox_.data(), sharers_);
     } else {
-      const auto head = std::tuple(solver_.get(), CUBLAS_FILL_MODE_LOWER, narrow(order), symmetric_.data(),
-                                   narrow(order), diagonal, beside, tau);
+      const auto head =
+          std::tuple(solver_.get(), lower, narrow(order), symmetric_.data(), narrow(order), diagonal, beside, tau);
       solve<double>("tributary::linalg::tridiagonalise", cusolverDnDsytrd_bufferSize, head, cusolverDnDsytrd, head,
                     failed);
     }
@@ -195,6 +227,9 @@ class CudaLibraries final : public DensePath<Real> {
   }
 
   Stream stream_;
+  Index sharers_;
+  kernels::Workspace workspace_;
+  std::optional<cuda::Gram<Real>> gram_;
   const Real one_ = 1;
   Buffer<char> blas_work_{"tributary::linalg::blas_work", 32 << 20};  // what NVIDIA advises from Hopper on
   Buffer<double> solver_work_, symmetric_, bands_, mailbox_;

@@ -1,9 +1,10 @@
 #include <cmath>
 
-#include <tributary/device/kernels.hpp>
+#include <tributary/device/intrinsics.hpp>
+#include <tributary/kernels/product.hpp>
 #include <tributary/linalg/fortran.hpp>
 #include <tributary/linalg/lapack_dense.hpp>
-#include <tributary/linalg/paths.hpp>
+#include <tributary/linalg/views.hpp>
 
 namespace tributary::linalg {
 namespace {
@@ -15,12 +16,14 @@ using fortran::narrow;
 template <class Real>
 class HostBlas final : public LapackDense<Real> {
  public:
-  using LapackDense<Real>::LapackDense;
   using LapackDense<Real>::stream;
   using typename Dense<Real>::In;
   using typename Dense<Real>::Out;
 
+  HostBlas(const Stream& on, const Capacity& capacity) : LapackDense<Real>(on, capacity) {}
+
   const char* maker(Routine routine, Index cols) const override {
+    if (routine == Routine::add_gram && is_narrow(cols)) return "Tributary's Kokkos";
     return routine <= Routine::solve_right ? "host BLAS" : LapackDense<Real>::maker(routine, cols);
   }
 
@@ -42,16 +45,26 @@ class HostBlas final : public LapackDense<Real> {
   }
 
   void add_gram(const char* label, In a, Out g) override {
+    const device::Operation operation(stream(), label);
+    if (is_narrow(a.cols)) return kernels::add_gram<Real>(stream(), 1, view_of(a), view_of(g), workspace_);
     // Equal shares of the triangle's area end at the square roots of equal steps.
     const auto column_at = [](Index area) { return static_cast<Index>(std::round(std::sqrt(area))); };
     share_out(label, a.cols * a.cols, [=](Index area_before, Index area) {
       const Index first = column_at(area_before), width = column_at(area_before + area) - first;
       if (width == 0) return;
-      const In panel = a.col_block(first, width);
-      if (first > 0) gemm(Op::transpose, 1, a.col_block(0, first), panel, 1, g.block(0, first, first, width));
-      fortran::syrk<Real>("U", "T", narrow(width), narrow(a.rows), 1, panel.data, narrow(a.stride), 1,
-                          g.block(first, width, first, width).data, narrow(g.stride), 1, 1);
+      for (Index top = 0; top < a.rows; top += gram_run) {
+        const In rows = a.row_block(top, std::min(gram_run, a.rows - top)), panel = rows.col_block(first, width);
+        if (first > 0) gemm(Op::transpose, 1, rows.col_block(0, first), panel, 1, g.block(0, first, first, width));
+        fortran::syrk<Real>("U", "T", narrow(width), narrow(rows.rows), 1, panel.data, narrow(a.stride), 1,
+                            g.block(first, width, first, width).data, narrow(g.stride), 1, 1);
+      }
     });
+  }
+
+  kernels::GramAccuracy gram_accuracy(Index cols) const override {
+    constexpr Index runs = 64;
+    return is_narrow(cols) ? kernels::gram_accuracy(cols, workspace_)
+                           : kernels::GramAccuracy{runs * gram_run, (gram_run + runs) / 2.0};
   }
 
   void solve_right(const char* label, In r, Out b) override {
@@ -62,6 +75,13 @@ class HostBlas final : public LapackDense<Real> {
   }
 
  private:
+  /// The rows to a call. A BLAS works through about this many at a time anyway, so that costs nothing, and bounds the
+  /// error.
+  static constexpr Index gram_run = 256;
+
+  /// A BLAS copies its operands into panels first. With so few columns that takes longer than the arithmetic.
+  static bool is_narrow(Index cols) { return cols <= 4 * device::simd_width<double> + 8; }
+
   static void gemm(Op op, Real alpha, In a, In b, Real beta, Out c) {
     fortran::gemm<Real>(op == Op::none ? "N" : "T", "N", narrow(c.rows), narrow(c.cols), narrow(b.rows), alpha, a.data,
                         narrow(a.stride), b.data, narrow(b.stride), beta, c.data, narrow(c.stride), 1, 1);
@@ -76,6 +96,8 @@ class HostBlas final : public LapackDense<Real> {
       call(first, total * (thread + 1) / threads - first);
     });
   }
+
+  kernels::Workspace workspace_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <tributary/workloads/embed/options.hpp>
 
+#include <tributary/device/graph.hpp>
 #include <tributary/workloads/embed/placement.hpp>
 #include <tributary/workloads/save.hpp>
 
@@ -18,6 +19,11 @@ class EmbedCase final : public Case {
     placement_ = is_split ? make_split_table(context, inputs_) : make_whole_table(context, inputs_);
     most_own_ = inputs_.part_of(0, context.world.rank()).count;
     choose_variant();
+    if (options_.graph) require_graphs();
+    if (options_.graph && !placement_->only_queues()) {
+      throw Skip(
+          "a graph needs batches in which the host has no part: --placement replicated or mapped, with pinned ids");
+    }
     // A whole number of rounds, so that a batch overwrites only what its own stream wrote.
     const double round_bytes =
         static_cast<double>(options_.streams) * inputs_.part_of(0, 0).count * inputs_.hidden * sizeof(Real);
@@ -59,6 +65,12 @@ class EmbedCase final : public Case {
       layer_streams_.back().rows = Linear<Real>::make_rows(stream, most_own_, inputs_.width);
     }
     outputs_ = {"tributary::embed::outputs", kept_ * most_own_ * inputs_.hidden};
+    if (!options_.graph) return;
+    wait_for_all(streams_, "tributary::embed: every stream reads the table next");
+    queue_batches();  // libraries allocate at first use
+    wait_for_all(streams_, "tributary::embed: a graph is captured next");
+    placement_->restart();
+    graph_.emplace(streams_, [&] { queue_batches(); });
   }
 
   void prepare() override {
@@ -66,9 +78,7 @@ class EmbedCase final : public Case {
     wait_for_all(streams_, "tributary::embed: the clock starts next");
   }
 
-  void enqueue() override {
-    for (Index k = 0; k < inputs_.batches; ++k) placement_->run(layer_streams_[k % options_.streams], k, output_of(k));
-  }
+  void enqueue() override { graph_ ? graph_->launch(streams_.front(), "tributary::embed::graph") : queue_batches(); }
 
   void finish() override { wait_for_all(streams_, "tributary::embed: the outputs are complete"); }
 
@@ -111,6 +121,10 @@ class EmbedCase final : public Case {
   }
 
  private:
+  void queue_batches() {
+    for (Index k = 0; k < inputs_.batches; ++k) placement_->run(layer_streams_[k % options_.streams], k, output_of(k));
+  }
+
   void choose_variant() {
     const bool can_fuse = !placement_->is_on_host() && options_.placement != Home::root;
     if (options_.variant == Variant::automatic) {
@@ -150,6 +164,7 @@ class EmbedCase final : public Case {
   std::unique_ptr<kernels::Layer<Real>> layer_;
   std::vector<LayerStream<Real>> layer_streams_;
   Buffer<Real> outputs_;
+  std::optional<device::Graph> graph_;
 };
 
 }  // namespace

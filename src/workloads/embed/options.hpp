@@ -19,6 +19,7 @@ struct Options : CommonOptions {
   Home placement;
   Memory ids_memory, rows_memory;  ///< on the host, as --pin says
   Variant variant;
+  bool graph;
   std::optional<std::string> table, ids, weights, bias, output;
   std::string format;
 };

@@ -44,6 +44,11 @@ class Placement {
   /// Queues this rank's part of a batch on `on`, from its ids on the host to `out`.
   virtual void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) = 0;
 
+  /// Whether `run` only queues work on the device, as a graph needs.
+  virtual bool only_queues() const { return false; }
+  /// Makes the next batch wait for none before it. The streams must be idle.
+  virtual void restart() {}
+
   /// Whether the rows cross the host link.
   virtual bool is_on_host() const { return false; }
 

@@ -25,12 +25,20 @@ class Resident : public Placement<Real> {
   }
 
   void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
-    on.apply(this->as_table(table_), own_ids(on, batch, out.extent(0)), out);
+    // The tuned kernel reads each id about once, so it takes pinned ones over the link itself, and saves a copy's
+    // launch.
+    const bool reads_host = on.layer != nullptr && on.version != kernels::Version::plain && are_ids_pinned();
+    const Index count = out.extent(0);
+    on.apply(this->as_table(table_),
+             reads_host ? ConstVector<Index>(this->host_ids(batch), count) : own_ids(on, batch, count), out);
   }
 
+  bool only_queues() const override { return are_ids_pinned(); }
   bool is_on_host() const override { return memory_ != Memory::device; }
 
  protected:
+  bool are_ids_pinned() const { return this->inputs_.options.ids_memory == Memory::pinned; }
+
   void set_up_ids() {
     this->load_ids(false);
     ids_ = this->template per_stream<Index>("tributary::embed::ids", this->most_own_);
@@ -67,6 +75,8 @@ class Mapped final : public Resident<Real> {
     on.apply(out);
   }
 
+  void restart() override { link_free_ = std::vector<Event>(link_free_.size()); }
+
  private:
   std::vector<Event> link_free_;
 };
@@ -100,6 +110,8 @@ class Rebroadcast final : public Resident<Real> {
     Resident<Real>::run(on, batch, out);
     table_free_.record(on.stream);
   }
+
+  bool only_queues() const override { return false; }
 
  private:
   Buffer<Real> original_;

@@ -16,6 +16,8 @@ template <class Real>
 class LogregCase final : public Case {
  public:
   explicit LogregCase(const Context& context) : context_(context), options_(context.parameters) {
+    if (options_.graph) require_graphs();
+    if (options_.graph && options_.sync != Sync::end) throw Skip("the host cannot wait inside a graph; use --sync end");
     if (options_.input) open_file(*options_.input);
     rows_ = options_.global_size(context.world, "rows", options_.rows);
     cols_ = options_.cols;
@@ -52,6 +54,11 @@ class LogregCase final : public Case {
     }
     context_.connect(sums_.size() * sizeof(Real));
     evaluator_ = std::make_unique<Evaluator<Real>>(streams_, context_.comm, schedule_, cols_, length_);
+    if (options_.graph) {
+      stream().zero(beta_.data(), length_);
+      stream().wait("tributary::logreg: every stream reads the coefficients next");
+      evaluator_->capture({features_, labels_}, beta_, sums_);
+    }
     if (options_.fit) {
       fit_ = fit(
           host_rows(), [this](const auto& beta) { return evaluate(beta); }, coefficients_, options_.l2,

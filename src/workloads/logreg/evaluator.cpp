@@ -29,6 +29,19 @@ double Evaluator<Real>::bytes(const Schedule& schedule, Index streams, Index col
 
 template <class Real>
 void Evaluator<Real>::enqueue(LabelledRows<Real> rows, ConstVector<Real> beta, Vector<Real> sums) {
+  graph_ ? graph_->launch(streams_[0], "tributary::logreg::graph") : enqueue_own(rows, beta, sums);
+  comm_.sum(streams_[0], sums.data(), sums.extent(0));
+}
+
+template <class Real>
+void Evaluator<Real>::capture(LabelledRows<Real> rows, ConstVector<Real> beta, Vector<Real> sums) {
+  enqueue_own(rows, beta, sums);  // libraries allocate at first use
+  wait_for_all(streams_, "tributary::logreg: a graph is captured next");
+  graph_.emplace(streams_, [&] { enqueue_own(rows, beta, sums); });
+}
+
+template <class Real>
+void Evaluator<Real>::enqueue_own(LabelledRows<Real> rows, ConstVector<Real> beta, Vector<Real> sums) {
   const Index count = std::ssize(streams_), width = sums.extent(0);
   const auto sums_of = [&](Index s) { return s == 0 ? sums : Vector<Real>(others_.data() + (s - 1) * width, width); };
   for (Index s = 0; s < count && !schedule_.is_one_pass(); ++s) streams_[s].zero(sums_of(s).data(), width);
@@ -52,7 +65,6 @@ void Evaluator<Real>::enqueue(LabelledRows<Real> rows, ConstVector<Real> beta, V
     streams_[0].wait_for(done_[s]);
   }
   kernels::add_rows<Real>(streams_[0], others_, sums);
-  comm_.sum(streams_[0], sums.data(), width);
 }
 
 template class Evaluator<float>;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include <tributary/comm/communicator.hpp>
+#include <tributary/device/graph.hpp>
 #include <tributary/workloads/logreg/options.hpp>
 #include <tributary/workloads/logreg/unfused.hpp>
 
@@ -28,13 +29,19 @@ class Evaluator {
   /// `sums` is ready when the first stream is, and the others are then idle too.
   void enqueue(LabelledRows<Real> rows, ConstVector<Real> beta, Vector<Real> sums);
 
+  /// From now on, `enqueue` launches one graph for this rank's part, and must be given these same Views.
+  void capture(LabelledRows<Real> rows, ConstVector<Real> beta, Vector<Real> sums);
+
  private:
+  void enqueue_own(LabelledRows<Real> rows, ConstVector<Real> beta, Vector<Real> sums);
+
   std::vector<Stream> streams_;
   comm::Communicator& comm_;
   Schedule schedule_;
   std::vector<kernels::LogisticSums> running_;
   std::vector<Unfused<Real>> unfused_;
   std::vector<Event> done_;
+  std::optional<device::Graph> graph_;
   Rows<Real> others_;  // the sums of each stream but the first
 };
 

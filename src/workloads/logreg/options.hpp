@@ -19,6 +19,7 @@ struct Options : CommonOptions {
   std::optional<Index> block_rows;
   Variant variant;
   Sync sync;
+  bool graph;
   std::optional<std::string> input, label, labels, positive, coefficients;
   std::string format;
   std::vector<std::string> drop;

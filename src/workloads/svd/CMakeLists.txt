@@ -1,2 +1,2 @@
-tributary_sources(HOST case.cpp cholesky_routes.cpp options.cpp reference.cpp resources.cpp solver.cpp tsqr.cpp
+tributary_sources(HOST case.cpp cholesky_routes.cpp guard.cpp options.cpp reference.cpp resources.cpp solver.cpp tsqr.cpp
                   KOKKOS generate.cpp)

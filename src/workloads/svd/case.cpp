@@ -26,22 +26,25 @@ class SvdCase final : public Case {
     cols_ = options_.cols;
     problem_ = {.rows = std::max(rows_, cols_),
                 .cols = std::min(rows_, cols_),
-                .block_rows = options_.block_rows,
+                .block_rows = options_.block_rows.value_or(comm::max_mpi_count),
                 .count = options_.count,
                 .method = options_.method,
                 .vectors = !options_.vector_files.empty(),
                 .linalg = context.linalg};
     own_ = world_.share(problem_.rows);
-    if (const Index used = effective_block_rows(problem_, world_.size()); used > problem_.block_rows) {
+    // Vendors' libraries are up to twice as slow on columns that are not aligned.
+    stride_ = own_.count < 1024 ? std::max<Index>(own_.count, 1) : (own_.count + 15) / 16 * 16;
+    const Index used = effective_block_rows(problem_, world_.size());
+    if (options_.block_rows && used > problem_.block_rows) {
       context.notes.push_back(formatted("blocks were made larger, to keep to {} a rank", most_blocks));
-      context.parameters.set("block-rows", used);
     }
+    context.parameters.set("block-rows", std::max(used, options_.block_rows.value_or(0)));
     if (is_wide()) context.notes.emplace_back("the matrix is wide, so its transpose was split and factorised");
   }
 
   Footprint footprint() const override {
     auto need = Solver<Real>::footprint(problem_, options_.streams, world_.size());
-    const double n = problem_.cols, entries = own_.count * n;
+    const double n = problem_.cols, entries = stride_ * n;
     const bool is_generated_from_factors = options_.condition.has_value();
     need.device += (problem_.count * entries + (is_generated_from_factors ? (4096 + n) * n : 0)) * sizeof(Real);
     if (is_generated_from_factors) need.device += linalg::footprint_of(context_.linalg, {}, sizeof(Real)).device;
@@ -58,8 +61,8 @@ class SvdCase final : public Case {
   void set_up() override {
     streams_ = context_.make_streams(options_.streams);
     for (Index i = 0; i < problem_.count; ++i) {
-      const auto& buffer = buffers_.emplace_back("tributary::svd::matrix", own_.count * problem_.cols);
-      matrices_.push_back(fill(linalg::packed(buffer.data(), own_.count, problem_.cols), i));
+      const auto& buffer = buffers_.emplace_back("tributary::svd::matrix", stride_ * problem_.cols);
+      matrices_.push_back(fill({buffer.data(), own_.count, problem_.cols, stride_}, i));
     }
     context_.connect(static_cast<Index>(Solver<Real>::message_bytes(problem_)));
     solver_ = std::make_unique<Solver<Real>>(streams_, context_.comm, problem_);
@@ -139,25 +142,30 @@ class SvdCase final : public Case {
     const auto files = options_.vector_files;
     const Index k = problem_.cols;
     const auto u = on_host(factors.u), vt = on_host(factors.vt);
-    const auto row_of = [](const HostMatrix& matrix, Index i) {
-      std::vector<Real> row(matrix.cols);
-      for (Index j = 0; j < matrix.cols; ++j) row[j] = static_cast<Real>(matrix.column(j)[i]);
-      return row;
+    // The rows of `matrix`, from row `top` of the file, some megabytes at a time.
+    const auto write_rows = [k](const auto& file, const HostMatrix& matrix, Index top) {
+      comm::in_pieces(matrix.rows, (1 << 19) / k + 1, [&](Index first, Index count) {
+        std::vector<Real> rows(count * k);
+        for (Index j = 0; j < k; ++j) {
+          for (Index i = 0; i < count; ++i) rows[i * k + j] = static_cast<Real>(matrix.column(j)[first + i]);
+        }
+        file.write((top + first) * k, rows);
+      });
     };
-    const auto column_of = [](const HostMatrix& matrix, Index j) {
-      return std::vector<Real>(matrix.column(j), matrix.column(j) + matrix.rows);
+    const auto columns_of = [](const HostMatrix& matrix, Index first, Index count) {
+      return std::vector<Real>(matrix.column(first), matrix.column(first) + count * matrix.rows);
     };
     // For a wide matrix the two factors change places, each transposed.
     save_npy<Real>(world_, files[0], {rows_, k}, [&](const auto& file) {
-      for (Index i = 0; !is_wide() && i < own_.count; ++i) file.write((own_.first + i) * k, row_of(u, i));
-      for (Index j = 0; is_wide() && world_.is_root() && j < k; ++j) file.write(j * k, column_of(vt, j));
+      if (!is_wide()) write_rows(file, u, own_.first);
+      if (is_wide() && world_.is_root()) file.write(0, columns_of(vt, 0, k));
     });
     save_npy<Real>(world_, files[1], {k}, [&](const auto& file) {
       if (world_.is_root()) file.write(0, std::vector<Real>(factors.values.begin(), factors.values.end()));
     });
     save_npy<Real>(world_, files[2], {k, cols_}, [&](const auto& file) {
-      for (Index i = 0; !is_wide() && world_.is_root() && i < k; ++i) file.write(i * k, row_of(vt, i));
-      for (Index j = 0; is_wide() && j < k; ++j) file.write(j * cols_ + own_.first, column_of(u, j));
+      if (!is_wide() && world_.is_root()) write_rows(file, vt, 0);
+      for (Index j = 0; is_wide() && j < k; ++j) file.write(j * cols_ + own_.first, columns_of(u, j, 1));
     });
   }
 
@@ -175,12 +183,12 @@ class SvdCase final : public Case {
 
   linalg::Matrix<const Real> fill(linalg::Matrix<Real> a, Index which) {
     const auto& stream = streams_.front();
-    const Index entries = a.rows * a.cols;
+    const Index entries = a.stride * a.cols;
     if (file_ && which > 0) {
       stream.copy("tributary::svd::duplicate", a.data, matrices_[0].data, entries);
     } else if (const auto& file = file_) {
-      const auto window = is_wide() ? io::Window{0, rows_, own_.first, own_.count, own_.count, 1}
-                                    : io::Window{own_.first, own_.count, 0, cols_, 1, own_.count};
+      const auto window = is_wide() ? io::Window{0, rows_, own_.first, own_.count, a.stride, 1}
+                                    : io::Window{own_.first, own_.count, 0, cols_, 1, a.stride};
       world_.together([&] {
         fill_from_host(stream, a.data, entries * sizeof(Real),
                        [&](void* to) { file->read(window, static_cast<Real*>(to)); });
@@ -196,10 +204,13 @@ class SvdCase final : public Case {
   HostMatrix on_host(linalg::Matrix<const Real> a, std::vector<double> memory = {}) const {
     memory.resize(a.rows * a.cols);
     HostMatrix host{std::move(memory), a.rows, a.cols};
-    comm::in_pieces(a.rows * a.cols, 1 << 20, [&](Index first, Index count) {
-      const auto piece = download(streams_.front(), a.data + first, count);
-      std::copy(piece.begin(), piece.end(), host.values.begin() + first);
-    });
+    const Index runs = a.stride == a.rows ? 1 : a.cols, length = a.rows * a.cols / runs;
+    for (Index run = 0; run < runs; ++run) {
+      comm::in_pieces(length, 1 << 20, [&](Index first, Index count) {
+        const auto piece = download(streams_.front(), a.data + run * a.stride + first, count);
+        std::copy(piece.begin(), piece.end(), host.values.begin() + run * length + first);
+      });
+    }
     return host;
   }
 
@@ -219,7 +230,7 @@ class SvdCase final : public Case {
   Options options_;
   const comm::World& world_;
   std::optional<io::DataFile> file_;
-  Index rows_ = 0, cols_ = 0;
+  Index rows_ = 0, cols_ = 0, stride_ = 0;
   Problem problem_;
   Share own_;
   std::vector<Stream> streams_;

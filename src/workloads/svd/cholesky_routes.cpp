@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <tributary/linalg/elementwise.hpp>
+#include <tributary/workloads/svd/guard.hpp>
 
 namespace tributary::svd {
 namespace {
@@ -13,16 +14,34 @@ using linalg::Op;
 using linalg::Part;
 
 constexpr const char* gram_label = "tributary::svd::gram";
-constexpr const char* probe_label = "tributary::svd::probe";
 constexpr const char* solve_label = "tributary::svd::solve";
 
-/// The scaled rows, which are copied only if they are scaled or will be overwritten.
-template <class Real>
-Matrix<const Real> scaled_block(StreamResources<Real>& on, const Task<Real>& task, Index first, Index count,
-                                bool must_copy) {
-  if (task.exponent == 0 && !must_copy) return task.a.row_block(first, count);
-  linalg::copy(on.stream, task.a.row_block(first, count), on.block(count), Part::all, task.exponent);
-  return on.block(count);
+/// The pieces that add to one partial Gram matrix.
+constexpr int most_pieces = 16;
+
+/// Sets the task's Gram matrix to this rank's part of it, from `rows(first, count)`, which may take `most` at a time.
+/// The library adds as many rows as it can keep accurate, and such partial sums are joined with compensation.
+template <class Real, class Rows>
+void form_gram(StreamResources<Real>& on, Task<Real>& task, Index most, Rows rows) {
+  const Index accurate_rows = on.dense->gram_accuracy(task.cols).most_rows, size = task.gram.size();
+  Index rows_added = 0, pieces_added = 0;
+  bool is_first = true;  // which needs no joining
+  const auto join = [&] {
+    if (is_first) return;
+    linalg::move_into_sum(on.stream, on.spare.data(), task.gram.data(), on.lost.data(), size);
+  };
+  on.stream.zero(task.gram.data(), size);
+  on.for_each_piece(std::min(most, accurate_rows), [&](Index first, Index count) {
+    if (rows_added + count > accurate_rows || pieces_added == most_pieces) {
+      join();
+      if (is_first) on.stream.zero(on.spare.data(), size), on.stream.zero(on.lost.data(), size);
+      is_first = false;
+      rows_added = pieces_added = 0;
+    }
+    on.dense->add_gram(gram_label, rows(first, count), on.square(is_first ? task.gram : on.spare));
+    rows_added += count, ++pieces_added;
+  });
+  join();
 }
 
 template <class Real>
@@ -45,14 +64,12 @@ void factor_gram(StreamResources<Real>& on, Task<Real>& task, bool is_first, boo
   linalg::copy<Real>(on.stream, is_first ? g : product, r);
 }
 
-/// Rank 0's left vectors of `small`, in the stream's spare square, and its values and Vt, in the task.
+/// Gives every rank rank 0's left vectors, in the stream's spare square, and its Vt, in the task: ranks with different
+/// hardware could choose different signs.
 template <class Real>
-Matrix<Real> shared_svd(StreamResources<Real>& on, Task<Real>& task, Matrix<Real> small) {
-  on.dense->svd(small, task.values(), on.square(on.spare), on.square(task.vt), task.failed.data());
-  if (on.comm.world().size() > 1) {
-    // Ranks with different hardware could choose different signs.
-    for (const auto& buffer : {on.spare, task.vt})
-      on.comm.broadcast(on.stream, buffer.data(), buffer.size() * sizeof(Real));
+Matrix<Real> shared_vectors(StreamResources<Real>& on, Task<Real>& task) {
+  for (const auto& buffer : {on.spare, task.vt}) {
+    if (on.comm.world().size() > 1) on.comm.broadcast(on.stream, buffer.data(), buffer.size() * sizeof(Real));
   }
   return on.square(on.spare);
 }
@@ -62,11 +79,9 @@ Matrix<Real> shared_svd(StreamResources<Real>& on, Task<Real>& task, Matrix<Real
 template <class Real>
 void cholqr_values(StreamResources<Real>& on, Task<Real>& task) {
   factor_gram(on, task, true, true);
-  on.stream.zero(task.gram.data(), task.gram.size());
-  on.for_each_block([&](Index first, Index count) {
-    scaled_block(on, task, first, count, true);
-    on.dense->solve_right(solve_label, on.square(on.r), on.block(count));
-    on.dense->add_gram(gram_label, on.block(count), on.square(task.gram));
+  form_gram(on, task, on.cuts.copy_rows, [&](Index first, Index count) {
+    on.dense->solve_right(solve_label, on.square(on.r), on.copied_rows(task, first, count));
+    return on.block(count);
   });
   on.comm.sum(on.stream, task.gram.data(), task.gram.size());
   report_diagonal(on, task, task.last_diagonal());
@@ -82,9 +97,7 @@ void cholqr_vectors(StreamResources<Real>& on, Task<Real>& task) {
   linalg::copy(on.stream, task.a, q, Part::all, task.exponent);
   for (int pass = 0; pass < passes; ++pass) {
     if (pass > 0) {
-      on.stream.zero(g.data, task.gram.size());
-      on.for_each_block(
-          [&](Index first, Index count) { on.dense->add_gram(gram_label, q.row_block(first, count), g); });
+      form_gram(on, task, on.own_rows, [&](Index first, Index count) { return q.row_block(first, count); });
       on.comm.sum(on.stream, g.data, task.gram.size());
     }
     if (pass == passes - 1) {
@@ -96,8 +109,9 @@ void cholqr_vectors(StreamResources<Real>& on, Task<Real>& task) {
     factor_gram(on, task, pass == 0, pass < 2);
     if (q.rows > 0) on.dense->solve_right(solve_label, g, q);
   }
-  const auto left = shared_svd(on, task, on.square(on.r));
-  on.for_each_block([&](Index first, Index count) {
+  on.dense->svd(on.square(on.r), task.values(), on.square(on.spare), on.square(task.vt), task.failed.data());
+  const auto left = shared_vectors(on, task);
+  on.for_each_piece(on.cuts.copy_rows, [&](Index first, Index count) {
     linalg::copy<Real>(on.stream, q.row_block(first, count), on.block(count));
     on.dense->multiply("tributary::svd::vectors", Op::none, 1, on.block(count), left, 0, q.row_block(first, count));
   });
@@ -114,14 +128,14 @@ double relative_shift(Index cols) {
 
 template <class Real>
 void start_gram(StreamResources<Real>& on, Task<Real>& task) {
-  on.stream.zero(task.gram.data(), task.gram.size());
-  on.for_each_block([&](Index first, Index count) {
-    const auto block = scaled_block(on, task, first, count, false);
-    on.dense->add_gram(gram_label, block, on.square(task.gram));
-    if (on.problem.method == Method::cholqr) return;
-    on.dense->multiply_vector(probe_label, Op::none, block, on.probe.data(), 0, on.image.data());
-    on.dense->multiply_vector(probe_label, Op::transpose, block, on.image.data(), 1, task.probed());
-  });
+  form_gram(on, task, task.exponent == 0 ? on.own_rows : on.cuts.copy_rows,
+            [&](Index first, Index count) { return on.scaled_rows(task, first, count); });
+}
+
+template <class Real>
+double gram_roundings(const StreamResources<Real>& on) {
+  // The library's, then the pieces', the joining's, and the ranks', which a transport may add one after another.
+  return on.dense->gram_accuracy(on.problem.cols).roundings + (most_pieces + 4 + on.comm.world().size()) / 2.0;
 }
 
 template <class Real>
@@ -134,15 +148,15 @@ template <class Real>
 void gram(StreamResources<Real>& on, Task<Real>& task) {
   const auto g = on.square(on.r);
   linalg::copy<Real>(on.stream, on.square(task.gram), g, Part::symmetric);
-  on.dense->multiply_vector(probe_label, Op::transpose, g, on.probe.data(), -1, task.probed());
-  on.stream.copy(probe_label, task.discrepancy(), task.probed(), task.cols);
   if (!on.problem.vectors) return on.dense->eigenvalues(g, task.values(), task.failed.data());
-  const auto v = shared_svd(on, task, g), u = linalg::packed(task.u.data(), on.own_rows, task.cols);
+  on.dense->eigenvectors(g, task.values(), on.square(on.spare), on.square(task.vt), task.failed.data());
+  const auto v = shared_vectors(on, task), u = linalg::packed(task.u.data(), on.own_rows, task.cols);
   linalg::divide_by_roots<Real>(on.stream, v, task.values());
-  on.for_each_block([&](Index first, Index count) {
-    on.dense->multiply("tributary::svd::vectors", Op::none, 1, scaled_block(on, task, first, count, false), v, 0,
+  on.for_each_piece(on.cuts.copy_rows, [&](Index first, Index count) {
+    on.dense->multiply("tributary::svd::vectors", Op::none, 1, on.scaled_rows(task, first, count), v, 0,
                        u.row_block(first, count));
   });
+  probe_vectors(on, task);
 }
 
 template <class Real>
@@ -153,10 +167,12 @@ void cholqr(StreamResources<Real>& on, Task<Real>& task) {
 #define TRIBUTARY_INSTANTIATE(Real)                              \
   template double relative_shift<Real>(Index);                   \
   template void start_gram(StreamResources<Real>&, Task<Real>&); \
+  template double gram_roundings(const StreamResources<Real>&);  \
   template void sum_gram(StreamResources<Real>&, Task<Real>&);   \
   template void gram(StreamResources<Real>&, Task<Real>&);       \
   template void cholqr(StreamResources<Real>&, Task<Real>&)
 TRIBUTARY_INSTANTIATE(float);
 TRIBUTARY_INSTANTIATE(double);
+#undef TRIBUTARY_INSTANTIATE
 
 }  // namespace tributary::svd

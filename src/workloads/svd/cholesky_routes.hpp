@@ -20,7 +20,12 @@ void start_gram(StreamResources<Real>& on, Task<Real>& task);
 template <class Real>
 void sum_gram(StreamResources<Real>& on, Task<Real>& task);
 
-/// Reports the squares of the singular values and the discrepancy, and leaves the Gram matrix for `cholqr`.
+/// A bound on the error of that sum's entries, as in kernels::GramAccuracy.
+template <class Real>
+double gram_roundings(const StreamResources<Real>& on);
+
+/// Reports the squares of the singular values, and leaves the Gram matrix for `cholqr`. With vectors, also reports in
+/// `magnitude` how far U is from orthonormal.
 template <class Real>
 void gram(StreamResources<Real>& on, Task<Real>& task);
 

@@ -25,7 +25,7 @@ Options::Options(const study::Parameters& parameters)
     : CommonOptions(parameters),
       rows(parameters.count("rows")),
       cols(parameters.count("cols")),
-      block_rows(parameters.count("block-rows")),
+      block_rows(parameters.optional_count("block-rows")),
       count(parameters.count("count")),
       condition(parameters.number("condition")),
       method(named<Method>(method_names, parameters.text("method"))),
@@ -39,7 +39,7 @@ Workload workload() {
   std::vector<study::Option> options = {
       {.key = "rows", .help = "rows of a generated matrix", .fallback = "20000"},
       {.key = "cols", .help = "columns of a generated matrix", .fallback = "500"},
-      {.key = "block-rows", .help = "rows to a block", .fallback = "10000", .role = Role::variant},
+      {.key = "block-rows", .help = "rows to a block; without it, as many as suit the device", .role = Role::variant},
       {.key = "count",
        .help = "independent matrices in a sample, dealt round the streams",
        .fallback = "1",

@@ -10,7 +10,9 @@ namespace tributary::svd {
 struct Options : CommonOptions {
   explicit Options(const study::Parameters& parameters);
 
-  Index rows, cols, block_rows, count;
+  Index rows, cols;
+  std::optional<Index> block_rows;
+  Index count;
   std::optional<double> condition;
   Method method;
   std::optional<std::string> input;

@@ -14,16 +14,26 @@ namespace {
 using Values = std::vector<double>;
 using linalg::fortran::narrow;
 
-/// Rotates the rows of `a`, which it destroys, into the triangle `r`.
-void absorb(Values& r, HostMatrix& a) {
-  const int n = narrow(a.cols), panel = std::min(n, 64);
+/// Rotates `count` rows, which it destroys, into the triangle `r`. The last `sloping` of them are triangular too.
+void absorb(Values& r, Index cols, double* rows, Index count, Index stride, Index sloping) {
+  const int n = narrow(cols), panel = std::min(n, 64);
   Values reflectors(static_cast<std::size_t>(panel) * n), work(reflectors.size());
-  comm::in_pieces(a.rows, 8192, [&](Index first, Index count) {
-    int info = 0;
-    linalg::fortran::tpqrt<double>(narrow(count), n, 0, panel, r.data(), n, a.column(0) + first, narrow(a.rows),
-                                   reflectors.data(), panel, work.data(), info);
-    if (info != 0) throw std::logic_error("dtpqrt refused argument " + std::to_string(-info));
-  });
+  int info = 0;
+  linalg::fortran::tpqrt<double>(narrow(count), n, narrow(sloping), panel, r.data(), n, rows, narrow(stride),
+                                 reflectors.data(), panel, work.data(), info);
+  if (info != 0) throw std::logic_error("dtpqrt refused argument " + std::to_string(-info));
+}
+
+/// The triangle of some rows of `a`, which it destroys. By halves, since small terms would be lost on a large triangle.
+Values triangle_of(HostMatrix& a, Index first, Index count) {
+  if (count <= std::max<Index>(256, 16 * a.cols)) {
+    Values r(a.cols * a.cols);
+    if (count > 0) absorb(r, a.cols, a.column(0) + first, count, a.rows, 0);
+    return r;
+  }
+  Values r = triangle_of(a, first, count / 2), other = triangle_of(a, first + count / 2, count - count / 2);
+  absorb(r, a.cols, other.data(), a.cols, a.cols, a.cols);
+  return r;
 }
 
 Values times(const HostMatrix& a, const Values& x) {
@@ -93,17 +103,16 @@ void HostMatrix::normalise(const comm::World& world) {
 
 Values lapack_values(const comm::World& world, HostMatrix& a) {
   const int n = narrow(a.cols);
-  Values r(a.cols * a.cols), values(n);
-  absorb(r, a);
+  Values r = triangle_of(a, 0, a.rows), values(n);
   for (int distance = 1; distance < world.size(); distance *= 2) {
     if ((world.rank() & distance) != 0) {
       world.send(std::as_bytes(std::span(r)), world.rank() - distance);
       break;
     }
     if (world.rank() + distance >= world.size()) continue;
-    HostMatrix other{Values(r.size()), n, n};
-    world.receive(std::as_writable_bytes(std::span(other.values)), world.rank() + distance);
-    absorb(r, other);
+    Values other(r.size());
+    world.receive(std::as_writable_bytes(std::span(other)), world.rank() + distance);
+    absorb(r, n, other.data(), n, n, n);
   }
   if (world.is_root()) {
     Values work(256 * values.size());
@@ -158,7 +167,9 @@ study::Check check_vectors(const comm::World& world, const HostMatrix& a, const 
     const auto rebuilt = times(u, rotated);
     std::transform(residual.begin(), residual.end(), rebuilt.begin(), residual.begin(), std::minus());
     const double norm = std::sqrt(world.sum(dot(residual.data(), residual.data(), a.rows)));
-    check = worse(check, {relative(norm, own[0]), tolerance, "U S Vt"});
+    // As in compare_values: each subnormal value is off by up to this much, whatever computed it.
+    const double unavoidable = std::ldexp(std::numeric_limits<double>::denorm_min(), a.exponent) * std::sqrt(a.cols);
+    check = worse(check, {relative(std::fdim(norm, unavoidable), own[0]), tolerance, "U S Vt"});
   }
   return check;
 }

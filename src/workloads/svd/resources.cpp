@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include <tributary/device/random.hpp>
+#include <tributary/device/runtime.hpp>
+#include <tributary/linalg/elementwise.hpp>
 
 namespace tributary::svd {
 
@@ -11,43 +13,70 @@ Index effective_block_rows(const Problem& problem, int ranks) {
   return std::clamp(problem.block_rows, share_of(most_rows, most_blocks, 0).count, most_rows);
 }
 
-template <class Real>
-Index StreamResources<Real>::stack_rows(const Problem& problem, int ranks) {
-  const Index own =
-      std::min(share_of(problem.rows, ranks, 0).count, effective_block_rows(problem, ranks) + problem.cols);
-  return std::max(own, ranks > 1 ? 2 * problem.cols : 0);
+Cuts::Cuts(const Problem& problem, int ranks, std::size_t element_bytes)
+    : block_rows(effective_block_rows(problem, ranks)) {
+  const bool on_host = device::build().runs_on_host;
+  const Index n = problem.cols;
+  // A GPU needs long pieces to hide its launches. A CPU is faster on those that stay in its cache.
+  const Index copy_bytes = on_host ? Index{1} << 20 : 400'000'000;
+  copy_rows =
+      std::min(block_rows, std::max<Index>(copy_bytes / (n * static_cast<Index>(element_bytes)) / 16 * 16, 16 * n));
+  // A library may add a column's terms one after another, so leaves are short; but not so that their triangles weigh.
+  leaf_rows = std::min(copy_rows, on_host ? std::max<Index>(1024, 16 * n) : std::max<Index>(32768, 64 * n));
+  fan_in = std::clamp<Index>(leaf_rows / n, 4, 64);
 }
 
 template <class Real>
-linalg::Capacity StreamResources<Real>::capacity(const Problem& problem, int ranks) {
+linalg::Capacity StreamResources<Real>::capacity(const Problem& problem, int ranks, Index streams) {
+  const Cuts cut(problem, ranks, sizeof(Real));
+  const Index n = problem.cols, rows = share_of(problem.rows, ranks, 0).count;
+  const Index leaves =
+      (rows + cut.block_rows - 1) / cut.block_rows * ((cut.block_rows + cut.leaf_rows - 1) / cut.leaf_rows);
+  const Index qr_rows =
+      std::max({cut.leaf_rows, std::min(rows, std::min(leaves, cut.fan_in) * n), ranks > 1 ? 2 * n : 0});
   const bool may_need_qr = problem.method == Method::automatic || problem.method == Method::tsqr;
-  return {problem.cols, may_need_qr ? stack_rows(problem, ranks) : 0, problem.vectors};
+  return {n, may_need_qr ? qr_rows : 0, problem.vectors, streams};
 }
 
 template <class Real>
-StreamResources<Real>::StreamResources(const Stream& queue, comm::Communicator& transport, const Problem& whole)
+StreamResources<Real>::StreamResources(const Stream& queue, comm::Communicator& transport, const Problem& whole,
+                                       Index streams)
     : stream(queue),
       comm(transport),
       problem(whole),
       own_rows(comm.world().share(problem.rows).count),
-      block_rows(effective_block_rows(problem, comm.world().size())),
-      dense(linalg::make_dense<Real>(stream, problem.linalg, capacity(problem, comm.world().size()))),
-      stack("tributary::svd::stack", stack_rows(problem, comm.world().size()) * problem.cols),
+      cuts(problem, comm.world().size(), sizeof(Real)),
+      dense(linalg::make_dense<Real>(stream, problem.linalg, capacity(problem, comm.world().size(), streams))),
+      stack("tributary::svd::stack", cuts.copy_rows * problem.cols),
       r("tributary::svd::r", problem.cols * problem.cols),
-      spare("tributary::svd::spare", problem.cols * problem.cols),
-      probe("tributary::svd::probe", problem.cols),
-      image("tributary::svd::image", block_rows) {
+      spare("tributary::svd::spare", r.size()),
+      lost("tributary::svd::lost", r.size()),
+      probe("tributary::svd::probe", problem.cols + 1),
+      image("tributary::svd::image", cuts.copy_rows) {
   const Random random(0, 0);
-  std::vector<Real> entries(problem.cols);
+  std::vector<Real> entries(probe.size(), 1);
   for (Index j = 0; j < problem.cols; ++j)
     entries[j] = static_cast<Real>(random.sign(2 * j) * (0.5 + random.unit(2 * j + 1)));
   upload(stream, probe.data(), entries);
 }
 
 template <class Real>
+linalg::Matrix<Real> StreamResources<Real>::copied_rows(const Task<Real>& task, Index first, Index count) const {
+  linalg::copy(stream, task.a.row_block(first, count), block(count), linalg::Part::all, task.exponent);
+  return block(count);
+}
+
+template <class Real>
+linalg::Matrix<const Real> StreamResources<Real>::scaled_rows(const Task<Real>& task, Index first, Index count) const {
+  if (task.exponent == 0) return task.a.row_block(first, count);
+  return copied_rows(task, first, count);
+}
+
+template <class Real>
 Task<Real>::Task(const Problem& problem, Index own_rows)
     : cols(problem.cols),
-      gram("tributary::svd::gram", cols * (cols + 1)),
+      gram("tributary::svd::gram", cols * cols),
+      probed("tributary::svd::probed", cols),
       report("tributary::svd::report", 3 * cols + 1),
       u("tributary::svd::u", problem.vectors ? own_rows * cols : 0),
       vt("tributary::svd::vt", problem.vectors ? cols * cols : 0),

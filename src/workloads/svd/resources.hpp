@@ -4,20 +4,41 @@
 
 namespace tributary::svd {
 
+template <class Real>
+struct Task;
+
+/// How a rank's rows are cut up. Each block is worked through in pieces, where memory or accuracy asks for less.
+struct Cuts {
+  Cuts(const Problem& problem, int ranks, std::size_t element_bytes);
+
+  Index block_rows;
+  Index copy_rows;          ///< where rows must be copied first
+  Index leaf_rows, fan_in;  ///< of the tree of QR factorisations
+};
+
 /// What one stream has to work with, for one matrix after another.
 template <class Real>
 struct StreamResources {
   using Matrix = linalg::Matrix<Real>;
 
-  StreamResources(const Stream& queue, comm::Communicator& transport, const Problem& whole);
-  static Index stack_rows(const Problem& problem, int ranks);
-  static linalg::Capacity capacity(const Problem& problem, int ranks);
+  StreamResources(const Stream& queue, comm::Communicator& transport, const Problem& whole, Index streams);
+  static linalg::Capacity capacity(const Problem& problem, int ranks, Index streams);
 
-  /// Calls `call(first, count)` for each of this rank's blocks.
+  /// Calls `call(first, count)` for each of this rank's blocks, in equal pieces of at most `most` rows.
   template <class Call>
-  void for_each_block(Call call) const {
-    comm::in_pieces(own_rows, block_rows, call);
+  void for_each_piece(Index most, Call call) const {
+    comm::in_pieces(own_rows, cuts.block_rows, [&](Index top, Index rows) {
+      constexpr Index aligned = 16;
+      const Index pieces = (rows + most - 1) / most,
+                  each = (rows + pieces * aligned - 1) / (pieces * aligned) * aligned;
+      comm::in_pieces(rows, std::min(each, most), [&](Index first, Index count) { call(top + first, count); });
+    });
   }
+
+  /// At most `cuts.copy_rows` rows of the task's scaled matrix: a copy in `block`, or if they need no scaling,
+  /// themselves.
+  Matrix copied_rows(const Task<Real>& task, Index first, Index count) const;
+  linalg::Matrix<const Real> scaled_rows(const Task<Real>& task, Index first, Index count) const;
 
   Matrix square(const Buffer<Real>& buffer) const { return linalg::packed(buffer.data(), problem.cols, problem.cols); }
   Matrix block(Index rows) const { return linalg::packed(stack.data(), rows, problem.cols); }
@@ -25,11 +46,12 @@ struct StreamResources {
   Stream stream;
   comm::Communicator& comm;
   Problem problem;
-  Index own_rows, block_rows;
+  Index own_rows;
+  Cuts cuts;
   std::unique_ptr<linalg::Dense<Real>> dense;
-  Buffer<Real> stack;         ///< a block, under a triangle
-  Buffer<Real> r, spare;      ///< square
-  Buffer<Real> probe, image;  ///< a random vector, and its product with a block
+  Buffer<Real> stack;           ///< for a copy of some rows
+  Buffer<Real> r, spare, lost;  ///< square
+  Buffer<Real> probe, image;    ///< a random vector followed by a 1, and its product with some rows
 };
 
 /// One matrix on its way through the routes.
@@ -44,13 +66,10 @@ struct Task {
   Real* discrepancy() const { return last_diagonal(); }  ///< for `gram`: (AT A) probe - AT (A probe)
   Real* magnitude() const { return report.data() + 3 * cols; }
 
-  /// AT (A probe), which follows the Gram matrix and is summed with it.
-  Real* probed() const { return gram.data() + cols * cols; }
-
   Index cols;
   linalg::Matrix<const Real> a;
   int exponent = 0;  ///< the routes work on 2^exponent a
-  Buffer<Real> gram, report, u, vt;
+  Buffer<Real> gram, probed, report, u, vt;
   Buffer<int> failed;
 };
 

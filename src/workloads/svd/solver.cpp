@@ -5,11 +5,13 @@
 #include <deque>
 #include <numeric>
 
+#include <tributary/device/runtime.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/kernels/shapes.hpp>
 #include <tributary/linalg/elementwise.hpp>
 #include <tributary/workloads/svd/cholesky_routes.hpp>
+#include <tributary/workloads/svd/guard.hpp>
 #include <tributary/workloads/svd/tsqr.hpp>
 
 namespace tributary::svd {
@@ -18,6 +20,11 @@ namespace {
 // The error of a backward-stable step in roundings, which the property tests bear out. Worst-case bounds grow with
 // the matrix, and would send every large one down the slowest route.
 constexpr double roundings = 50;
+// The same for the eigenvalues of a symmetric matrix, which take fewer steps.
+constexpr double eigenvalue_roundings = 32;
+
+/// What a task has queued, and the host judges next.
+enum class Stage { scale, screen, route, probe };
 
 /// A task, and the host's view of it.
 template <class Real>
@@ -32,18 +39,24 @@ struct Progress {
     factors.vt = linalg::packed(task.vt.data(), problem.cols, problem.cols);
   }
 
-  /// The largest of `count` reported values from `part`, which points into the task's report. NaN if any is.
+  /// The host's copy of `count` values from `part`, which points into the task's report.
+  std::span<const Real> seen(const Real* part, Index count) const {
+    return {report.data() + (part - task.report.data()), static_cast<std::size_t>(count)};
+  }
+
+  /// NaN if any is.
   double largest(const Real* part, Index count) const {
     double most = 0;
-    for (const double value : std::span(report.data() + (part - task.report.data()), count)) {
+    for (const double value : seen(part, count)) {
       if (value > most || std::isnan(value)) most = value;
     }
     return most;
   }
 
   double norm(const Real* part, Index count) const {
-    const Real* const first = report.data() + (part - task.report.data());
-    return std::accumulate(first, first + count, 0.0, [](double sum, double value) { return std::hypot(sum, value); });
+    const auto values = seen(part, count);
+    return std::accumulate(values.begin(), values.end(), 0.0,
+                           [](double sum, double value) { return std::hypot(sum, value); });
   }
 
   Task<Real> task;
@@ -51,9 +64,10 @@ struct Progress {
   Buffer<int> failed;
   Event reported;
   Factors<Real> factors;
-  bool is_done = false, is_measuring = false, is_scale_known = false, has_gram = false;
+  Stage stage = Stage::route;
+  bool is_done = false, is_scale_known = false, has_gram = false, has_probe = false;
 
-  bool needs_gram() const { return !is_measuring && !has_gram && factors.method != Method::tsqr; }
+  bool needs_gram() const { return stage != Stage::scale && !has_gram && factors.method != Method::tsqr; }
 };
 
 }  // namespace
@@ -62,20 +76,37 @@ template <class Real>
 struct Solver<Real>::State {
   State(const std::vector<Stream>& streams, comm::Communicator& comm, const Problem& whole)
       : world(comm.world()), problem(whole) {
-    for (Index i = 0; i < std::min(std::ssize(streams), problem.count); ++i) {
-      trees.emplace_back(resources.emplace_back(streams[i], comm, problem));
-    }
+    const Index used = std::min(std::ssize(streams), problem.count);
+    for (Index i = 0; i < used; ++i) trees.emplace_back(resources.emplace_back(streams[i], comm, problem, used));
     for (Index i = 0; i < problem.count; ++i) all.emplace_back(problem, resources.front().own_rows);
   }
 
-  void queue_route(Progress<Real>& progress, StreamResources<Real>& on, Tsqr<Real>& tree) {
+  static constexpr double epsilon = std::numeric_limits<Real>::epsilon();
+
+  Stage first_stage() const { return is_worth_screening(problem) ? Stage::screen : Stage::route; }
+
+  /// The part of a stage that needs no other rank, so that every stream has work before MPI blocks the host.
+  void start_stage(Progress<Real>& progress, StreamResources<Real>& on) {
+    if (progress.needs_gram()) start_gram(on, progress.task);
+    if (progress.stage != Stage::probe) return;
+    start_probe(on, progress.task);
+    progress.has_probe = true;
+  }
+
+  void queue_stage(Progress<Real>& progress, StreamResources<Real>& on, Tsqr<Real>& tree) {
     auto& task = progress.task;
     on.stream.zero(task.failed.data(), 1);
-    if (progress.needs_gram()) sum_gram(on, task);
-    if (progress.is_measuring) {
+    if (progress.needs_gram()) {
+      sum_gram(on, task);
+      progress.has_gram = true;
+    }
+    if (progress.stage == Stage::scale) {
       linalg::largest_magnitude(on.stream, task.a, task.magnitude());
+    } else if (progress.stage == Stage::screen) {
+      screen(on, task);
     } else if (progress.factors.method == Method::gram) {
-      gram(on, task);
+      if (progress.has_probe) finish_probe(on, task);
+      if (progress.stage == Stage::route) gram(on, task);
     } else if (progress.factors.method == Method::cholqr) {
       cholqr(on, task);
     } else {
@@ -84,30 +115,65 @@ struct Solver<Real>::State {
     on.stream.copy("tributary::svd::report", progress.report.data(), task.report.data(), task.report.size());
     on.stream.copy("tributary::svd::report", progress.failed.data(), task.failed.data(), 1);
     progress.reported.record(on.stream);
+    // At these widths a GPU's bound is seldom enough, and the probe keeps it busy while the host looks at the screen.
+    if (progress.stage != Stage::screen || device::build().runs_on_host) return;
+    start_probe(on, task);
+    progress.has_probe = true;
   }
 
   void choose_scale(Progress<Real>& progress) const {
     const double magnitude = world.max(progress.largest(progress.task.magnitude(), 1));
     if (std::isinf(magnitude)) throw InputError("the matrix has an entry that is not finite");
     progress.task.exponent = magnitude > 0 ? -std::ilogb(magnitude) : 0;
-    progress.is_measuring = progress.has_gram = false;
+    progress.stage = first_stage();
+    progress.has_gram = progress.has_probe = false;
     progress.is_scale_known = true;
+  }
+
+  /// Whether the gram route keeps its promise at this condition number, if the Gram matrix is exact.
+  static bool may_pass(double condition) {
+    return gram_route_error(condition, eigenvalue_roundings * epsilon) <= promise<Real>;
+  }
+
+  void judge_screen(Progress<Real>& progress) const {
+    const auto pivots = progress.seen(progress.task.values(), screened_cols);
+    const double longest_column = std::sqrt(progress.largest(progress.task.first_diagonal(), problem.cols));
+    const bool is_hopeless =
+        progress.failed[0] != 0 || !may_pass(longest_column / *std::min_element(pivots.begin(), pivots.end()));
+    if (world.any(is_hopeless)) progress.factors.method = Method::cholqr;
+    progress.stage = Stage::route;
+  }
+
+  /// On data with few distinct values the roundings of a long sum pile up. So the Gram matrix's error is taken at its
+  /// bound for any data, or else measured, with a margin for an unlucky probe.
+  double estimate_gram(const Progress<Real>& progress) const {
+    const auto& values = progress.factors.values;
+    const auto& task = progress.task;
+    const auto diagonal = progress.seen(task.first_diagonal(), task.cols);
+    const double norm = values.front() * values.front(), trace = std::accumulate(diagonal.begin(), diagonal.end(), 0.0);
+    double error = (eigenvalue_roundings + gram_roundings(resources.front()) * trace / norm) * epsilon;
+    if (progress.has_probe) {
+      error = std::min(
+          error, std::hypot(eigenvalue_roundings * epsilon, 2 * progress.norm(task.discrepancy(), task.cols) / norm));
+    }
+    const double of_values = gram_route_error(values.front() / values.back(), error);
+    return std::max(of_values, error_of_vectors(progress));
+  }
+
+  /// U loses orthogonality with the square of the condition number. That is measured likewise, and put on the scale of
+  /// the values' promise.
+  double error_of_vectors(const Progress<Real>& progress) const {
+    if (!problem.vectors) return 0;
+    return 3 * progress.largest(progress.task.magnitude(), 1) * promise<Real> / vector_promise<Real>;
   }
 
   /// Of the route just run, given its values in descending order.
   double estimate_error(const Progress<Real>& progress) const {
-    constexpr double stable = roundings * std::numeric_limits<Real>::epsilon();
-    const auto& values = progress.factors.values;
+    constexpr double stable = roundings * epsilon;
     const auto& task = progress.task;
     if (progress.factors.method == Method::tsqr) return stable;
     if (progress.largest(task.first_diagonal(), task.cols) == 0) return problem.vectors ? INFINITY : 0;
-    if (progress.factors.method == Method::gram) {
-      // On data with few distinct values the roundings of a long sum pile up, so the Gram matrix's error is measured.
-      // U loses orthogonality with the square of the condition number, and may lose ten times what the values may.
-      const double condition = values.front() / values.back();
-      return std::max(stable, progress.norm(task.discrepancy(), task.cols) / values.front() / values.front()) *
-             condition * (problem.vectors ? std::max(1.0, condition / 10) : 1);
-    }
+    if (progress.factors.method == Method::gram) return estimate_gram(progress);
     if (problem.vectors) return progress.largest(task.magnitude(), 1) * task.cols < 0.5 ? stable : INFINITY;
     return relative_shift<Real>(task.cols) * (1 + std::sqrt(progress.largest(task.last_diagonal(), task.cols)));
   }
@@ -132,18 +198,24 @@ struct Solver<Real>::State {
   /// Accepts what was reported, or chooses what to try next. Every rank chooses alike.
   void judge(Progress<Real>& progress) const {
     progress.reported.wait("tributary::svd: the host reads the values and their error estimate");
-    if (progress.is_measuring) return choose_scale(progress);
+    if (progress.stage == Stage::scale) return choose_scale(progress);
     if (!progress.is_scale_known) {
       const double size = progress.largest(progress.task.first_diagonal(), problem.cols);
-      progress.is_measuring = world.any(!(size < safe_range<Real> && size > 1 / safe_range<Real>));
-      if (progress.is_measuring) return;
-      progress.is_scale_known = true;
+      progress.is_scale_known = !world.any(!(size < safe_range<Real> && size > 1 / safe_range<Real>));
+      if (!progress.is_scale_known) progress.stage = Stage::scale;
+      if (!progress.is_scale_known) return;
     }
+    if (progress.stage == Stage::screen) return judge_screen(progress);
     read_values(progress);
-    auto& method = progress.factors.method;
-    progress.is_done =
-        progress.factors.estimate <= promise<Real> || problem.method != Method::automatic || method == Method::tsqr;
-    progress.has_gram = method == Method::gram;
+    auto& [values, method, estimate, u, vt] = progress.factors;
+    const bool is_kept = estimate <= promise<Real>;
+    if (!is_kept && method == Method::gram && !progress.has_probe &&
+        !world.any(!(may_pass(values.front() / values.back()) && error_of_vectors(progress) <= promise<Real>))) {
+      progress.stage = Stage::probe;
+      return;
+    }
+    progress.stage = Stage::route;
+    progress.is_done = is_kept || problem.method != Method::automatic || method == Method::tsqr;
     if (!progress.is_done) method = method == Method::gram ? Method::cholqr : Method::tsqr;
   }
 
@@ -173,10 +245,11 @@ Solver<Real>::~Solver() = default;
 template <class Real>
 Footprint Solver<Real>::footprint(const Problem& problem, Index streams, int ranks) {
   const double n = problem.cols, rows = share_of(problem.rows, ranks, 0).count;
-  const double used = std::min(streams, problem.count), reports = problem.count * (3 * n + 2) * sizeof(double);
+  const Index used = std::min(streams, problem.count);
+  const double reports = problem.count * (3 * n + 2) * sizeof(double);
   const auto dense =
-      linalg::footprint_of(problem.linalg, StreamResources<Real>::capacity(problem, ranks), sizeof(Real));
-  const double each = (StreamResources<Real>::stack_rows(problem, ranks) + 2 * n) * (n + 1) * sizeof(Real) +
+      linalg::footprint_of(problem.linalg, StreamResources<Real>::capacity(problem, ranks, used), sizeof(Real));
+  const double each = (Cuts(problem, ranks, sizeof(Real)).copy_rows + 3 * n) * (n + 1) * sizeof(Real) +
                       Tsqr<Real>::bytes(problem, ranks);
   const double task = (n + 1 + (problem.vectors ? rows + n : 0)) * n * sizeof(Real);
   return {used * (each + dense.device) + problem.count * task + reports, used * dense.host + 2 * reports};
@@ -202,15 +275,13 @@ void Solver<Real>::solve(const std::vector<linalg::Matrix<const Real>>& matrices
     progress.task.a = matrices.at(i);
     progress.task.exponent = 0;
     progress.factors.method = state.problem.method == Method::automatic ? Method::gram : state.problem.method;
-    progress.is_done = progress.is_scale_known = progress.has_gram = false;
+    progress.is_done = progress.is_scale_known = progress.has_gram = progress.has_probe = false;
     // The other routes learn the scale from the Gram matrix, without a pass of their own.
-    progress.is_measuring = progress.factors.method == Method::tsqr;
+    progress.stage = progress.factors.method == Method::tsqr ? Stage::scale : state.first_stage();
   }
   while (std::any_of(state.all.begin(), state.all.end(), [](const auto& progress) { return !progress.is_done; })) {
-    for_each_pending([&](auto& progress, auto s) {
-      if (progress.needs_gram()) start_gram(state.resources[s], progress.task);
-    });
-    for_each_pending([&](auto& progress, auto s) { state.queue_route(progress, state.resources[s], state.trees[s]); });
+    for_each_pending([&](auto& progress, auto s) { state.start_stage(progress, state.resources[s]); });
+    for_each_pending([&](auto& progress, auto s) { state.queue_stage(progress, state.resources[s], state.trees[s]); });
     for_each_pending([&](auto& progress, auto) { state.judge(progress); });
   }
 }

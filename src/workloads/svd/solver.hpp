@@ -31,7 +31,7 @@ struct Problem {
   linalg::Path linalg = linalg::Path::portable;
 };
 
-/// Rounding errors add up along a rank's blocks, so a Solver makes them larger rather than take more than this.
+/// Each block costs launches, so a Solver makes them larger rather than take more than this.
 inline constexpr Index most_blocks = 256;
 
 /// The rows to a block that a Solver really takes.
@@ -56,7 +56,7 @@ class Solver {
   static double message_bytes(const Problem& problem) { return (problem.cols + 3.0) * problem.cols * sizeof(Real); }
 
   /// Collective. Deals this rank's rows of `count` matrices round the streams, and returns when all are done. The host
-  /// waits once for each route that a matrix tries, after queuing that route for every matrix. A matrix that is not
+  /// waits once for each route or test that a matrix tries, after queuing that for every matrix. A matrix that is not
   /// finite is an InputError.
   void solve(const std::vector<linalg::Matrix<const Real>>& matrices);
 

@@ -12,14 +12,17 @@ using linalg::Part;
 template <class Real>
 Tsqr<Real>::Tsqr(StreamResources<Real>& on) : on_(on) {
   const auto& world = on.comm.world();
-  const Index n = on.problem.cols;
-  Index stacked_rows = 0;
-  const auto add = [&](Index bottom, Index first_row, int peer) {
-    merges_.push_back({height_, bottom, first_row, peer});
-    stacked_rows += height_ + bottom;
-    height_ = std::min(n, height_ + bottom);
-  };
-  on.for_each_block([&](Index first, Index count) { add(count, first, -1); });
+  std::vector<Node> level;
+  on.for_each_piece(on.cuts.leaf_rows, [&](Index first, Index count) { level.push_back({count, first}); });
+  while (level.size() > 1) {
+    std::vector<Node> above;
+    comm::in_pieces(std::ssize(level), on.cuts.fan_in, [&](Index first, Index count) {
+      const auto parts = std::make_move_iterator(level.begin() + first);
+      above.push_back(count == 1 ? *parts : joined({parts, parts + count}));
+    });
+    level = std::move(above);
+  }
+  if (!level.empty()) root_ = std::move(level.front());
   for (int distance = 1; distance < world.size() && parent_ < 0; distance *= 2) {
     const auto start_of = [&](int rank) {
       return share_of(on.problem.rows, world.size(), std::min(rank, world.size())).first;
@@ -28,30 +31,70 @@ Tsqr<Real>::Tsqr(StreamResources<Real>& on) : on_(on) {
     if (peer < world.rank()) {
       parent_ = peer;
     } else if (const Index rows = start_of(peer + distance) - start_of(peer); rows > 0) {
-      add(std::min(n, rows), 0, peer);
+      std::vector<Node> pair{{}, {rows, 0, peer}};
+      pair.front() = std::move(root_);
+      root_ = joined(std::move(pair));
     }
   }
-  // Only the vectors need a merge's reflectors after the next has begun.
-  const bool keep = on.problem.vectors;
-  if (keep) reflectors_ = {"tributary::svd::reflectors", stacked_rows * n};
-  taus_ = {"tributary::svd::taus", (keep ? std::ssize(merges_) : 1) * n};
-  Real *stack = keep ? reflectors_.data() : on.stack.data(), *tau = taus_.data();
-  for (auto& merge : merges_) {
-    merge.stack = linalg::packed(stack, merge.top + merge.bottom, n);
-    merge.tau = tau;
-    if (keep) stack += merge.stack.rows * n, tau += n;
+  give_memory();
+}
+
+template <class Real>
+auto Tsqr<Real>::joined(std::vector<Node> parts) const -> Node {
+  Node node{.parts = std::move(parts)};
+  for (const auto& part : node.parts) node.rows += height_of(part);
+  return node;
+}
+
+template <class Real>
+void Tsqr<Real>::give_memory() {
+  const Index n = on_.problem.cols;
+  std::vector<Node*> all;
+  for (std::vector level{&root_}; !level.empty();) {
+    std::vector<Node*> below;
+    Index most_rows = 0;
+    for (Node* node : level) {
+      if (!node->parts.empty()) most_rows = std::max(most_rows, node->rows);
+      for (auto& part : node->parts) {
+        if (part.peer < 0) below.push_back(&part);
+      }
+    }
+    const auto& shared = work_.emplace_back("tributary::svd::triangles", most_rows * n);
+    for (Node* node : level) {
+      node->work = rows_in(node->parts.empty() ? on_.stack : shared, node->rows);
+      all.push_back(node);
+    }
+    level = std::move(below);
+  }
+  const bool keep = on_.problem.vectors;
+  Index kept_rows = 0;
+  for (const Node* node : all) kept_rows += keep ? node->rows : 0;
+  reflectors_ = {"tributary::svd::reflectors", kept_rows * n};
+  taus_ = {"tributary::svd::taus", (keep ? std::ssize(all) : 1) * n};
+  Real *reflectors = reflectors_.data(), *tau = taus_.data();
+  for (Node* node : all) {
+    node->factors = keep ? linalg::packed(reflectors, node->rows, n) : node->work;
+    node->tau = tau;
+    if (keep) reflectors += node->rows * n, tau += n;
   }
 }
 
 template <class Real>
 double Tsqr<Real>::bytes(const Problem& problem, int ranks) {
-  const double n = problem.cols, rows = share_of(problem.rows, ranks, 0).count;
-  const double merges = std::ceil(rows / effective_block_rows(problem, ranks)) + 2 * std::ceil(std::log2(ranks));
-  return (problem.vectors ? rows + merges * (n + 1) : 1) * n * sizeof(Real);
+  const Cuts cuts(problem, ranks, sizeof(Real));
+  const double n = problem.cols, rows = share_of(problem.rows, ranks, 0).count, steps = std::ceil(std::log2(ranks));
+  auto nodes =
+      static_cast<Index>(std::ceil(rows / cuts.block_rows) * std::ceil(1.0 * cuts.block_rows / cuts.leaf_rows));
+  double work = 2 * n * steps + 1, kept = rows + nodes + (2 * n + 1) * steps;
+  for (; nodes > 1; nodes = (nodes + cuts.fan_in - 1) / cuts.fan_in) {
+    work += std::min(rows, cuts.fan_in * n);
+    kept += std::min(rows, nodes * n) + nodes;
+  }
+  return (work + (problem.vectors ? kept : 0)) * n * sizeof(Real);
 }
 
 template <class Real>
-comm::Message Tsqr<Real>::message(int peer, linalg::Matrix<Real> matrix) const {
+comm::Message Tsqr<Real>::message(int peer, Matrix matrix) const {
   return {peer, matrix.data, matrix.rows * matrix.cols * Index{sizeof(Real)}};
 }
 
@@ -61,54 +104,58 @@ linalg::Matrix<Real> Tsqr<Real>::rows_in(const Buffer<Real>& buffer, Index rows)
 }
 
 template <class Real>
-void Tsqr<Real>::reduce(Task<Real>& task) {
-  const auto& stream = on_.stream;
-  for (const auto& merge : merges_) {
-    const auto bottom = merge.stack.row_block(merge.top, merge.bottom);
-    linalg::copy<Real>(stream, rows_in(on_.r, merge.top), merge.stack.row_block(0, merge.top));
-    if (merge.peer < 0) {
-      linalg::copy(stream, task.a.row_block(merge.first_row, merge.bottom), bottom, Part::all, task.exponent);
-    } else {
-      on_.comm.receive(stream, message(merge.peer, rows_in(on_.spare, merge.bottom)));
-      linalg::copy<Real>(stream, rows_in(on_.spare, merge.bottom), bottom);
-    }
-    on_.dense->qr(merge.stack, merge.tau, task.failed.data());
-    linalg::copy<Real>(stream, merge.stack, rows_in(on_.r, std::min(task.cols, merge.stack.rows)), Part::upper);
+void Tsqr<Real>::reduce(const Node& node, Task<Real>& task, Matrix to) {
+  if (node.rows == 0) return;
+  if (node.peer >= 0) {
+    on_.comm.receive(on_.stream, message(node.peer, rows_in(on_.spare, to.rows)));
+    return linalg::copy<Real>(on_.stream, rows_in(on_.spare, to.rows), to);
   }
-  if (parent_ >= 0) on_.comm.send(stream, message(parent_, rows_in(on_.r, height_)));
+  if (node.parts.empty()) {
+    linalg::copy(on_.stream, task.a.row_block(node.first_row, node.rows), node.factors, Part::all, task.exponent);
+  }
+  Index top = 0;
+  for (const auto& part : node.parts) {
+    reduce(part, task, node.factors.row_block(top, height_of(part)));
+    top += height_of(part);
+  }
+  on_.dense->qr(node.factors, node.tau, task.failed.data());
+  linalg::copy<Real>(on_.stream, node.factors, to, Part::upper);
 }
 
-/// Takes R's left vectors, which the root has in its spare square, back down the tree.
 template <class Real>
-void Tsqr<Real>::expand(Task<Real>& task) {
-  const auto& stream = on_.stream;
-  const auto u = rows_in(task.u, on_.own_rows);
-  if (parent_ >= 0) on_.comm.receive(stream, message(parent_, rows_in(on_.spare, height_)));
-  for (auto merge = merges_.rbegin(); merge != merges_.rend(); ++merge) {
-    const auto both = on_.block(merge->stack.rows), bottom = both.row_block(merge->top, merge->bottom);
-    linalg::copy<Real>(stream, rows_in(on_.spare, std::min(task.cols, both.rows)), both);
-    on_.dense->apply_q(merge->stack, merge->tau, both, task.failed.data());
-    linalg::copy<Real>(stream, both, rows_in(on_.spare, merge->top));
-    if (merge->peer < 0) {
-      linalg::copy<Real>(stream, bottom, u.row_block(merge->first_row, merge->bottom));
-    } else {
-      linalg::copy<Real>(stream, bottom, rows_in(on_.r, merge->bottom));
-      on_.comm.send(stream, message(merge->peer, rows_in(on_.r, merge->bottom)));
-    }
+void Tsqr<Real>::expand(const Node& node, Task<Real>& task, Matrix vectors) {
+  if (node.rows == 0) return;
+  if (node.peer >= 0) {
+    linalg::copy<Real>(on_.stream, vectors, rows_in(on_.r, vectors.rows));
+    return on_.comm.send(on_.stream, message(node.peer, rows_in(on_.r, vectors.rows)));
+  }
+  linalg::copy<Real>(on_.stream, vectors, node.work);
+  on_.dense->apply_q(node.factors, node.tau, node.work, task.failed.data());
+  if (node.parts.empty()) {
+    linalg::copy<Real>(on_.stream, node.work, rows_in(task.u, on_.own_rows).row_block(node.first_row, node.rows));
+  }
+  // From the last, so that another rank need not wait for this one's own parts.
+  Index top = node.rows;
+  for (auto part = node.parts.rbegin(); part != node.parts.rend(); ++part) {
+    top -= height_of(*part);
+    expand(*part, task, node.work.row_block(top, height_of(*part)));
   }
 }
 
 template <class Real>
 void Tsqr<Real>::run(Task<Real>& task) {
   const bool vectors = on_.problem.vectors;
-  const auto r = on_.square(on_.r);
-  reduce(task);
-  if (parent_ < 0 && vectors) {
-    on_.dense->svd(r, task.values(), on_.square(on_.spare), on_.square(task.vt), task.failed.data());
-  } else if (parent_ < 0) {
+  const auto r = rows_in(on_.r, height_of(root_)), left = rows_in(on_.spare, r.rows);
+  reduce(root_, task, r);
+  if (parent_ >= 0) {
+    on_.comm.send(on_.stream, message(parent_, r));
+    if (vectors) on_.comm.receive(on_.stream, message(parent_, left));
+  } else if (vectors) {
+    on_.dense->svd(r, task.values(), left, on_.square(task.vt), task.failed.data());
+  } else {
     on_.dense->singular_values(r, task.values(), task.failed.data());
   }
-  if (vectors) expand(task);
+  if (vectors) expand(root_, task, left);
   if (on_.comm.world().size() == 1) return;
   on_.comm.broadcast(on_.stream, task.values(), task.cols * sizeof(Real));
   if (vectors) on_.comm.broadcast(on_.stream, task.vt.data(), task.vt.size() * sizeof(Real));

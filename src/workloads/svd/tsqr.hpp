@@ -4,9 +4,10 @@
 
 namespace tributary::svd {
 
-/// Householder QR of a tall matrix as a tree of merges. Each stacks the triangle so far on more rows, and factorises
-/// the stack: first this rank's blocks in turn, then other ranks' triangles, in a binomial tree with its root at rank
-/// 0. Triangles keep their true heights, since padding would spoil Q where the rank is deficient.
+/// Householder QR of a tall matrix as a tree. A leaf factorises some rows, and any other node the stacked triangles of
+/// its parts: first this rank's, several at a time, and then other ranks', in a binomial tree with its root at rank 0.
+/// Parts are of like size, so the error grows with the tree's depth alone. Triangles keep their true heights, since
+/// padding would spoil Q where the rank is deficient.
 template <class Real>
 class Tsqr {
  public:
@@ -17,23 +18,32 @@ class Tsqr {
   void run(Task<Real>& task);
 
  private:
-  struct Merge {
-    Index top, bottom;  ///< the heights of the two parts
-    Index first_row;    ///< of the bottom part, if it is a block
-    int peer;           ///< whose triangle the bottom part is; -1 for a block
-    linalg::Matrix<Real> stack = {};
+  using Matrix = linalg::Matrix<Real>;
+
+  struct Node {
+    Index rows = 0;       ///< that it factorises
+    Index first_row = 0;  ///< of a leaf
+    int peer = -1;        ///< if it stands for another rank's triangle
+    std::vector<Node> parts = {};
+    Matrix work = {}, factors = {};  ///< apart only for the vectors, which need every node's reflectors again
     Real* tau = nullptr;
   };
 
-  void reduce(Task<Real>& task);
-  void expand(Task<Real>& task);
-  comm::Message message(int peer, linalg::Matrix<Real> matrix) const;
-  linalg::Matrix<Real> rows_in(const Buffer<Real>& buffer, Index rows) const;
+  Index height_of(const Node& node) const { return std::min(node.rows, on_.problem.cols); }
+  Node joined(std::vector<Node> parts) const;
+  void give_memory();
+
+  /// Leaves the node's triangle in `to`.
+  void reduce(const Node& node, Task<Real>& task, Matrix to);
+  /// Takes the left vectors of the node's triangle down to its rows of U.
+  void expand(const Node& node, Task<Real>& task, Matrix vectors);
+  comm::Message message(int peer, Matrix matrix) const;
+  Matrix rows_in(const Buffer<Real>& buffer, Index rows) const;
 
   StreamResources<Real>& on_;
-  std::vector<Merge> merges_;
+  Node root_;
   int parent_ = -1;
-  Index height_ = 0;  // of this rank's last triangle
+  std::vector<Buffer<Real>> work_;  // for each depth
   Buffer<Real> reflectors_, taus_;
 };
 

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <tributary/kernels/workspace.hpp>
+#include <tributary/linalg/cuda/status.hpp>
+#include <tributary/linalg/dense.hpp>
+
+namespace tributary::linalg::cuda {
+
+/// The Gram product on one stream. cuBLAS's syrk gives each tile of the triangle to one multiprocessor, which adds its
+/// rows one after another. With few tiles that idles most of the device, and with many rows it is inaccurate. So tiles
+/// are cut into chunks of rows, for one batched gemm, and the chunks are summed with compensation.
+template <class Real>
+class Gram {
+ public:
+  /// The doubles of partial sums that make batches long enough to fill the device evenly.
+  static Index partials_wanted();
+
+  Gram(Stream stream, cublasHandle_t blas, const kernels::Workspace& workspace);
+
+  /// Whether the kernel library's one pass is taken instead.
+  static bool is_narrow(Index cols);
+  kernels::GramAccuracy accuracy(Index cols) const;
+  void add(Matrix<const Real> a, Matrix<Real> g);
+
+ private:
+  struct Plan;
+  Plan plan_for(Index cols) const;
+
+  Stream stream_;
+  cublasHandle_t blas_;
+  const kernels::Workspace& workspace_;
+  Buffer<const Real*> addresses_;
+};
+
+}  // namespace tributary::linalg::cuda

@@ -1,0 +1,109 @@
+"""The promise of svd where roundings pile up, and at the edge of the gram route's range."""
+
+import numpy as np
+import pytest
+from harness import assert_all_passed, dense_paths, on_gpu, run, run_deck
+from numpy.testing import assert_allclose
+
+PROMISE = {"f64": 1e-12, "f32": 5e-4}
+
+
+def regular_data(rows, cols):
+    """For each kind, its few distinct rows, and which of them each row is."""
+    random, place = np.random.default_rng(cols), np.arange(rows)
+    steps = np.linspace(0.1, 7, 500)[:, None] ** (1 + np.arange(cols) % 3) + np.arange(cols)
+    return {
+        "constant": (np.full((1, cols), 0.7), place * 0),
+        "one-hot": (0.1 * np.eye(cols), place * place % 1009 % cols),
+        "integer": (random.integers(1000, size=(200, cols)), random.integers(200, size=rows)),
+        "sorted": (steps, place * 500 // rows),
+        "one large row": (np.vstack([np.full(cols, 3e3), 0.1 + 0.7 * np.eye(cols)]), np.r_[0, 1 + place[1:] % cols]),
+    }
+
+
+def shapes():
+    yield 10_000_000, 3, 1, dense_paths() if on_gpu() else dense_paths()[-1:]
+    yield 2_500_000 if on_gpu() else 100_000, 3, 3, dense_paths()
+    for cols in 40, 70:
+        yield 1_000_000 if on_gpu() else 20_000, cols, 1, dense_paths()
+
+
+@pytest.mark.parametrize(("rows", "cols", "ranks", "paths"), list(shapes()))
+def test_tall_regular_data_keep_the_promise(tmp_path, rows, cols, ranks, paths):
+    cases, expected = {}, {}
+    for name, (distinct, which) in regular_data(rows, cols).items():
+        distinct = distinct.astype("f4")
+        np.save(tmp_path / f"{name}.npy", distinct[which])
+        # Repeating a row n times is the same as scaling it by the root of n.
+        weighted = distinct * np.sqrt(np.bincount(which, minlength=len(distinct)))[:, None]
+        expected[name] = np.linalg.svd(np.vstack([weighted, np.zeros((cols, cols))]), compute_uv=False)
+        how = {"method": ["auto", "tsqr"], "precision": ["f64", "f32"], "linalg": paths, "warmup": 0}
+        # The program's own check, which takes most of the time, runs on the first kind.
+        cases[name] = {"input": f"{name}.npy", "no_check": name != "constant", **how}
+    for name, case in run_deck(tmp_path, "svd", cases, ranks).cases.items():
+        right, promise = expected[case["name"]], PROMISE[case["parameters"]["precision"]]
+        assert_allclose(case["results"]["singular_values"], right, rtol=0, atol=promise * right[0], err_msg=name)
+
+
+def test_a_long_householder_route_in_single_precision():
+    assert_all_passed(run("svd --rows 1e7 --cols 3 --precision f32 --method tsqr --repeat 1 --warmup 0"))
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_vectors_of_subnormal_numbers(tmp_path, ranks):
+    normal = np.random.default_rng(5).normal(size=(50, 5))
+    np.save(tmp_path / "f64.npy", normal * 1e-318)
+    np.save(tmp_path / "f32.npy", (normal * 1e-42).astype("f4"))
+    cases = {
+        f"{precision}-{method}": {"input": f"{precision}.npy", "precision": precision, "method": method}
+        for precision in PROMISE
+        for method in ("auto", "cholqr", "tsqr")
+    }
+    assert_all_passed(run_deck(tmp_path, "svd", {n: {**case, "vectors": n} for n, case in cases.items()}, ranks))
+    for name, case in cases.items():
+        u, vt = (np.load(tmp_path / f"{name}.{part}.npy").astype(float) for part in ("u", "vt"))
+        core = u.T @ np.ldexp(np.load(tmp_path / case["input"]).astype(float), 500) @ vt.T
+        assert_allclose(core, np.diag(np.diag(core)), rtol=0, atol=10 * PROMISE[case["precision"]] * core[0, 0])
+        assert_allclose(u.T @ u, np.eye(5), rtol=0, atol=10 * PROMISE[case["precision"]])
+
+
+def test_the_estimate_of_the_gram_route_is_sharp_and_never_below_its_error(tmp_path):
+    random, matrices = np.random.default_rng(7), {}
+    for cols in [2, 30, 100, 300] + [1200] * on_gpu():
+        rows = max(4 * cols, 3000)
+        left, right = (np.linalg.qr(random.normal(size=(length, cols)))[0] for length in (rows, cols))
+        for condition in 120, 250:
+            spectra = {
+                "falling": np.geomspace(1, 1 / condition, cols),
+                "one small": np.r_[np.ones(cols - 1), 1 / condition],
+                "one large": np.r_[1, np.full(cols - 1, 1 / condition)],
+            }
+            matrices |= {f"{kind} {cols} {condition}": (left * values) @ right.T for kind, values in spectra.items()}
+            step = 2 * cols**0.5 / condition
+            matrices[f"two values {cols} {condition}"] = 0.7 * (1 + step * random.integers(2, size=(rows, cols)))
+    for name, matrix in matrices.items():
+        np.save(tmp_path / f"{name}.npy", matrix)
+    cases = {
+        name: {"input": f"{name}.npy", "linalg": dense_paths(), "warmup": 0, "no_check": True} for name in matrices
+    }
+    expected = {name: np.linalg.svd(matrix, compute_uv=False) for name, matrix in matrices.items()}
+    for name, case in run_deck(tmp_path, "svd", cases).cases.items():
+        results, right = case["results"], expected[case["name"]]
+        assert abs(results["singular_values"] - right).max() <= results["error_estimate"] * right[0], name
+        assert results["error_estimate"] <= 1e-12, name
+        if case["name"].startswith(("falling", "one large")) and case["name"].endswith("120"):
+            assert results["method"] == "gram", name
+
+
+def test_a_hopeless_matrix_is_screened_out_and_a_fair_one_gets_its_vectors_from_gram(tmp_path):
+    cases = {
+        "hopeless": {"rows": 900, "cols": 260, "condition": 1e12},
+        "fair": {"rows": 30_000, "cols": 260, "vectors": "fair"},
+    }
+    done = run_deck(tmp_path, "svd", cases, ranks=2)
+    assert_all_passed(done)
+    hopeless, fair = (case["results"] for case in done.cases.values())
+    assert hopeless["method"] == "cholqr" and not any("eigenvalues" in line for line in hopeless["routines"])
+    assert fair["method"] == "gram" and fair["singular_values"][0] > 30 * fair["singular_values"][-1]
+    u = np.load(tmp_path / "fair.u.npy")
+    assert_allclose(u.T @ u, np.eye(260), rtol=0, atol=1e-11)
