@@ -16,12 +16,24 @@ KOKKOS_FORCEINLINE_FUNCTION void neighbours_barrier([[maybe_unused]] const Team&
 #endif
 }
 
-/// Tells the compiler that `memory` is a team's fast scratch, which has faster instructions than memory at large.
-KOKKOS_FORCEINLINE_FUNCTION void* known_as_scratch(void* memory) {
+/// Returns `value`, and keeps it in a register. CUDA's compiler would otherwise work it out again in every turn of a
+/// loop.
+KOKKOS_FORCEINLINE_FUNCTION int kept(int value) {
 #ifdef __CUDA_ARCH__
-  return __cvta_shared_to_generic(__cvta_generic_to_shared(memory));
+  asm volatile("" : "+r"(value));
+#endif
+  return value;
+}
+
+/// The start of the team's scratch memory, aligned to 16 bytes. CUDA's compiler is told what kind of memory that is,
+/// since it has faster instructions than memory at large.
+KOKKOS_FORCEINLINE_FUNCTION char* scratch_of(const Team& team) {
+  auto* const start = static_cast<char*>(team.team_shmem().get_shmem(0));
+#ifdef __CUDA_ARCH__
+  return static_cast<char*>(__cvta_shared_to_generic(
+      static_cast<unsigned>(kept((static_cast<int>(__cvta_generic_to_shared(start)) + 15) & ~15))));
 #else
-  return memory;
+  return start + (-reinterpret_cast<std::uintptr_t>(start) & 15);
 #endif
 }
 

@@ -1,5 +1,5 @@
-// Eigenvalues of a symmetric tridiagonal matrix. A thread's vector lanes each count the eigenvalues below one point,
-// which cuts that value's interval into one more part than there are lanes.
+// Eigenvalues of a symmetric tridiagonal matrix. A thread's vector lanes each count the eigenvalues below two points,
+// which cuts that value's interval into one more part than there are points.
 #include <cmath>
 #include <limits>
 
@@ -41,30 +41,49 @@ void normalise(const Stream& stream, Vector<double> diagonal, Vector<double> bes
       });
 }
 
-/// The eigenvalues below `point`: the sign changes in the Sturm sequence, which needs no division. With the squares
-/// floored at epsilon^2, a pair of terms shrinks by no more than that in a step, so rescaling every eighth step
+/// Counts the eigenvalues below a point: the sign changes in the Sturm sequence, which needs no division. With the
+/// squares floored at epsilon^2, a pair of terms shrinks by no more than that in a step, so rescaling every eighth step
 /// prevents underflow.
-KOKKOS_INLINE_FUNCTION int count_below(const Vector<double>& diagonal, const Vector<double>& squares, double point) {
-  const auto is_negative = [](double value) { return compat::bit_cast<Index>(value) < 0; };
-  const int order = diagonal.extent_int(0);
-  double before = 1, last = diagonal(0) - point;
-  int changes = is_negative(last) ? 1 : 0;
-  const auto step = [&](int i) {
-    const double next = (diagonal(i) - point) * last - squares(i - 1) * before;
-    changes += is_negative(next) != is_negative(last) ? 1 : 0;
-    before = last;
-    last = next;
-  };
-  int i = 1;
-  for (; i + 8 <= order; i += 8) {
-#pragma unroll
-    for (int j = 0; j < 8; ++j) step(i + j);
-    const double factor = normaliser(compat::math::fmax(compat::math::fabs(before), compat::math::fabs(last)));
-    before *= factor;
-    last *= factor;
+class SturmCount {
+ public:
+  KOKKOS_INLINE_FUNCTION SturmCount(double point, double first_entry)
+      : point_(point), last_(first_entry - point), changes_(sign(last_)) {}
+
+  KOKKOS_INLINE_FUNCTION void step(double entry, double square) {
+    const double next = (entry - point_) * last_ - square * before_;
+    changes_ += sign(next) ^ sign(last_);
+    before_ = last_;
+    last_ = next;
   }
-  for (; i < order; ++i) step(i);
-  return changes;
+  KOKKOS_INLINE_FUNCTION void rescale() {
+    const double factor = normaliser(compat::math::fmax(compat::math::fabs(before_), compat::math::fabs(last_)));
+    before_ *= factor;
+    last_ *= factor;
+  }
+  KOKKOS_INLINE_FUNCTION int below() const { return changes_; }
+
+ private:
+  KOKKOS_INLINE_FUNCTION static int sign(double value) {
+    return static_cast<int>(compat::bit_cast<std::uint64_t>(value) >> 63);
+  }
+  double point_, before_ = 1, last_;
+  int changes_;
+};
+
+/// How many of `point` and `point + apart` have fewer than `count` eigenvalues below them. Two share their loads.
+KOKKOS_INLINE_FUNCTION int points_passed(const Vector<double>& diagonal, const Vector<double>& squares, double point,
+                                         double apart, int count) {
+  const int order = diagonal.extent_int(0);
+  SturmCount low(point, diagonal(0)), high(point + apart, diagonal(0));
+  const double *entry = diagonal.data() + 1, *square = squares.data();
+  for (int left = order - 1; left >= 8; left -= 8, entry += 8, square += 8) {
+#pragma unroll
+    for (int j = 0; j < 8; ++j) low.step(entry[j], square[j]), high.step(entry[j], square[j]);
+    low.rescale();
+    high.rescale();
+  }
+  for (int j = 0; j < (order - 1) % 8; ++j) low.step(entry[j], square[j]), high.step(entry[j], square[j]);
+  return (low.below() < count ? 1 : 0) + (high.below() < count ? 1 : 0);
 }
 
 }  // namespace
@@ -75,8 +94,9 @@ void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> beside
   require_length(bisect_label, "beside", rows_of(beside), n);
   require_length(bisect_label, "values", count, lesser(count, n));
   if (count == 0) return;
-  const int lanes = device::properties().lanes, per_team = runs_on_host ? 1 : 128 / lanes;
-  const int rounds = static_cast<int>(std::ceil(55 / std::log2(lanes + 1)));  // until the interval is below a rounding
+  const int lanes = in_units(device::properties().lanes, 2), per_team = runs_on_host ? 1 : 128 / lanes;
+  const int rounds =
+      static_cast<int>(std::ceil(55 / std::log2(2 * lanes + 1)));  // until the interval is below a rounding
   const device::Operation operation(stream, bisect_label);
   normalise(stream, diagonal, beside);
   launch(
@@ -85,12 +105,12 @@ void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> beside
         const int which = team.league_rank() * per_team + team.team_rank();
         double low = -1, width = 2;
         for (int round = 0; round < rounds; ++round) {
-          width /= lanes + 1;
+          width /= 2 * lanes + 1;
           int passed = 0;
           Kokkos::parallel_reduce(
               Kokkos::ThreadVectorRange(team, lanes),
               [&](int lane, int& sum) {
-                sum += count_below(diagonal, beside, low + (lane + 1) * width) < n - which ? 1 : 0;
+                sum += points_passed(diagonal, beside, low + (2 * lane + 1) * width, width, n - which);
               },
               passed);
           low += passed * width;

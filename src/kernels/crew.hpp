@@ -38,7 +38,7 @@ class Crew {
     T of_[runs_on_host ? Size : 1];
   };
 
-  KOKKOS_FORCEINLINE_FUNCTION explicit Crew(const Team& team) : team_(team) {}
+  KOKKOS_FORCEINLINE_FUNCTION explicit Crew(const Team& team) : team_(team), next_(device::scratch_of(team)) {}
 
   KOKKOS_FORCEINLINE_FUNCTION int number() const { return team_.league_rank(); }
   KOKKOS_FORCEINLINE_FUNCTION int crews() const { return team_.league_size(); }
@@ -62,17 +62,19 @@ class Crew {
   /// The next part of the team's scratch memory.
   template <class Shape>
   KOKKOS_FORCEINLINE_FUNCTION Scratch<Shape> scratch() const {
-    void* const memory = team_.team_shmem().get_shmem_aligned(int{sizeof(Shape)}, 16);
-    return Scratch<Shape>(static_cast<std::remove_all_extents_t<Shape>*>(device::known_as_scratch(memory)));
+    void* const memory = next_;
+    next_ += in_units(sizeof(Shape), 16) * 16;
+    return Scratch<Shape>(static_cast<std::remove_all_extents_t<Shape>*>(memory));
   }
 
  private:
   const Team& team_;
+  mutable char* next_;
 };
 
 /// The scratch memory for one `Crew::scratch` of each shape.
 template <class... Shapes>
-inline constexpr int scratch_for = ((sizeof(Shapes) + 16) + ...);
+inline constexpr int scratch_for = 16 + ((in_units(sizeof(Shapes), 16) * 16) + ...);
 
 /// Queues `crews` teams of `kernel`, which names its `workers`, its `scratch_bytes`, and how many of its teams should
 /// be `resident` on a multiprocessor at once: the compiler keeps each to that share of the registers.

@@ -1,6 +1,6 @@
 // The Gram matrix of a few columns. The triangle is cut into patches of 4 x 4, and every team sums all of them over its
-// own rows. A sum has three levels, so that its error hardly grows with the rows: a short run of rows, the team's runs
-// in double, and then the teams with compensation.
+// own rows. A sum has three levels, so that its error hardly grows with the rows: a short run of rows, a thread's runs
+// in double, and then the threads with compensation.
 #include <tributary/kernels/gram_narrow.hpp>
 
 #include <bit>
@@ -13,116 +13,140 @@ namespace tributary::kernels {
 namespace {
 
 constexpr const char* narrow_label = "tributary::kernels::narrow_gram";
-constexpr int side = 4;                           // of a patch
-constexpr int longest_run = 64, most_runs = 256;  // the terms of the first two levels
+constexpr int side = 4;                            // of a patch
+constexpr int longest_run = 128, most_runs = 256;  // the terms of the first two levels
 
-/// The patches of the upper triangle are numbered down one column of them after another.
-KOKKOS_INLINE_FUNCTION constexpr int patches_before(int column) {
-  return column * (column + 1) / 2;
-}
+/// Where one thread's sums lie. Patches go in squares of four, numbered down one column of the triangle after another.
+struct Patches {
+  explicit Patches(Index cols) : squares(before(static_cast<int>(in_units(cols, 2 * side)))) {}
+  KOKKOS_INLINE_FUNCTION static int before(int column) { return column * (column + 1) / 2; }
 
-/// For GPUs. A slab of rows passes through scratch memory while the next is on its way. Each patch has several workers,
-/// which deal the slab's rows among them.
+  KOKKOS_INLINE_FUNCTION int count() const { return 4 * squares; }
+  KOKKOS_INLINE_FUNCTION Index entries() const { return Index{count()} * side * side; }
+  /// Of the patch in that row and column of them. Its entry (i, j) lies (i + j side) `count()`s further on.
+  KOKKOS_INLINE_FUNCTION static int place(int row, int column) {
+    return 4 * (before(column / 2) + row / 2) + column % 2 * 2 + row % 2;
+  }
+
+  int squares;
+};
+
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): offsets within a slab are small
+
+/// For GPUs. A slab of rows passes through scratch memory while the next is on its way. Four workers take a square, and
+/// their reads coincide in pairs. Several such fours share each square, and deal the slab's rows among them.
 template <class Real>
 struct NarrowGram {
   static constexpr int workers = 256, resident = 2, loads = 128 / sizeof(Real), slab_entries = workers * loads;
-  static constexpr int width = sizeof(Pack<Real>) / sizeof(Real), runs = side / width;
-  /// Each group of four columns lies together, row after row. The spare pack puts the groups in different banks.
-  using Slab = Pack<Real>[slab_entries / width + tuning::narrow_columns / side];
-  static_assert(sizeof(Slab) >= sizeof(double[side * side][workers]));
+  static constexpr int width = sizeof(Pack<Real>) / sizeof(Real), runs = side / width, fetches = loads / side;
+  /// Each group of four columns lies together, row after row. Spare packs put the groups in different banks.
+  using Slab = Pack<Real>[slab_entries / width + 8 * tuning::narrow_columns / side];
   static constexpr int scratch_bytes = scratch_for<Slab>;
 
   struct Worker {
-    Real held[loads];
-    double totals[side][side] = {};
+    Pack<Real> held[fetches][runs];
+    Real sums[side][side] = {};
+    int places[fetches] = {};          // in the slab, of what it holds
+    int top = 0, left = 0, right = 0;  // its first row, and where its two groups start
   };
 
   MatrixView<const Real> a;
-  double* partials;  // for each team, each patch
-  int row_bits;      // a slab has 2^this rows, and columns to fill it
+  double* partials;  // for each team, for each of those that share a square
+  Patches patches;
+  int row_bits;  // a slab has 2^this rows, and columns to fill it
+
+  KOKKOS_FORCEINLINE_FUNCTION int sharers() const { return workers / patches.count(); }
+  KOKKOS_FORCEINLINE_FUNCTION int start_of(int group) const {
+    return group * ((runs << row_bits) + 8) + group % 2 * 4 + group / 2 % 4;
+  }
+  // A worker fetches four columns of a row at a time: numbers `worker`, `worker + workers` and so on.
+  KOKKOS_FORCEINLINE_FUNCTION int row_of(int number) const { return number & ((1 << row_bits) - 1); }
+  KOKKOS_FORCEINLINE_FUNCTION int group_of(int number) const { return number >> row_bits; }
+
+  KOKKOS_FORCEINLINE_FUNCTION void start(int worker, Worker& own) const {
+    for (int i = 0; i < fetches; ++i)
+      own.places[i] = device::kept(start_of(group_of(worker + i * workers)) + row_of(worker + i * workers));
+    int row = worker / 4 / sharers(), column = 0;
+    own.top = device::kept(row < patches.squares ? worker / 4 % sharers() : 1 << row_bits);
+    while (row > column) row -= ++column;
+    const int last = (a.extent_int(1) - 1) / side;
+    own.left = device::kept(start_of(lesser(2 * row + worker % 2, last)));
+    own.right = device::kept(start_of(lesser(2 * column + worker / 2 % 2, last)));
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void fetch(int worker, Worker& own, Index first) const {
+    const Index row = first + row_of(worker);
+    const int col = group_of(worker) * side, rows = static_cast<int>(lesser(rows_of(a) - row, slab_entries)),
+              cols = a.extent_int(1) - col;
+    const Real* const corner = a.data() + row * row_step(a) + col * col_step(a);
+#pragma unroll
+    for (int i = 0; i < fetches; ++i) {
+      const int down = row_of(i * workers), across = group_of(i * workers) * side,
+                count = down < rows ? cols - across : 0;
+      const Real* const from = corner + (down * row_step(a) + across * col_step(a));
+      for (int e = 0; e < side; ++e) own.held[i][e / width].at[e % width] = e < count ? from[e * col_step(a)] : 0;
+    }
+  }
+
+  /// Ends a run. No other worker adds here, so the order is fixed; the atomic only saves the wait for a load.
+  KOKKOS_FORCEINLINE_FUNCTION void flush(int crew, int worker, Worker& own, bool is_first) const {
+    if (own.top >= sharers()) return;
+    double* const totals =
+        partials + (crew * sharers() + own.top) * patches.entries() + worker / 4 / sharers() * 4 + worker % 4;
+#pragma unroll
+    for (int e = 0; e < side * side; ++e) {
+      const double sum = own.sums[e / side][e % side];
+      if (is_first) totals[e * patches.count()] = sum;
+      if (!is_first) Kokkos::atomic_add(totals + e * patches.count(), sum);
+      own.sums[e / side][e % side] = 0;
+    }
+  }
 
   KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
     const Crew<workers> crew(team);
     const auto slab = crew.template scratch<Slab>();
-    const int cols = a.extent_int(1), patches = patches_before(in_units(cols, side)), sharers = workers / patches;
-    const int rows = 1 << row_bits, pitch = rows * runs + 1;
+    const int rows = 1 << row_bits, apart = device::kept(sharers()), run = longest_run / in_units(rows, apart);
     const Index stride = Index{crew.crews()} * rows;
-
-    // A worker fetches four columns of a row at a time.
-    const auto row_of = [&](int worker, int i) { return (worker + i * workers) & (rows - 1); };
-    const auto group_of = [&](int worker, int i) { return (worker + i * workers) >> row_bits; };
     typename Crew<workers>::template Own<Worker> own;
-    const auto fetch = [&](int worker, Index first) {
-#pragma unroll
-      for (int i = 0; i < loads / side; ++i) {
-        const Index row = first + row_of(worker, i);
-        const int col = group_of(worker, i) * side, count = row < rows_of(a) ? cols - col : 0;
-        const Real* const from = a.data() + row * row_step(a) + col * col_step(a);
-        for (int e = 0; e < side; ++e) own[worker].held[i * side + e] = e < count ? from[e * col_step(a)] : 0;
-      }
-    };
-    typename Crew<workers>::template Own<int> left, right;  // the groups that make a worker's patch
+    Index first = Index{crew.number()} * rows;
     crew.each([&](int worker) {
-      fetch(worker, Index{crew.number()} * rows);
-      right[worker] = 0;
-      while (patches_before(right[worker] + 1) <= worker % patches) ++right[worker];
-      left[worker] = worker % patches - patches_before(right[worker]);
+      start(worker, own[worker]);
+      fetch(worker, own[worker], first);
     });
-    for (Index first = Index{crew.number()} * rows; first < rows_of(a); first += stride) {
-      crew.each([&](int worker) {
-#pragma unroll
-        for (int i = 0; i < loads / width; ++i) {
-          Pack<Real> pack;
-          for (int e = 0; e < width; ++e) pack.at[e] = own[worker].held[i * width + e];
-          slab(group_of(worker, i / runs) * pitch + i % runs * rows + row_of(worker, i / runs)) = pack;
-        }
-        fetch(worker, first + stride);
-      });
-      crew.barrier();
-      crew.each([&](int worker) {
-        if (worker >= sharers * patches) return;
-        for (int top = worker / patches; top < rows; top += longest_run * sharers) {
-          Real sums[side][side] = {};
+    for (bool is_first = true; first < rows_of(a); is_first = false) {
+      for (int turn = 0; turn < run && first < rows_of(a); ++turn, first += stride) {
+        crew.barrier();
+        crew.each([&](int worker) {
+          for (int i = 0; i < fetches * runs; ++i)
+            slab(own[worker].places[i / runs] + i % runs * rows) = own[worker].held[i / runs][i % runs];
+          fetch(worker, own[worker], first + stride);
+        });
+        crew.barrier();
+        crew.each([&](int worker) {
+          Worker& me = own[worker];
 #pragma unroll 2
-          for (int row = top; row < lesser(rows, top + longest_run * sharers); row += sharers) {
+          for (int row = me.top; row < rows; row += apart) {
             Pack<Real> x[runs], y[runs];
-            for (int r = 0; r < runs; ++r) {
-              x[r] = slab(left[worker] * pitch + r * rows + row);
-              y[r] = slab(right[worker] * pitch + r * rows + row);
-            }
+            for (int r = 0; r < runs; ++r)
+              x[r] = slab(me.left + r * rows + row), y[r] = slab(me.right + r * rows + row);
             for (int j = 0; j < side; ++j) {
-              for (int i = 0; i < side; ++i) sums[j][i] += x[i / width].at[i % width] * y[j / width].at[j % width];
+              for (int i = 0; i < side; ++i) me.sums[j][i] += x[i / width].at[i % width] * y[j / width].at[j % width];
             }
           }
-          for (int e = 0; e < side * side; ++e) own[worker].totals[e / side][e % side] += sums[e / side][e % side];
-        }
-      });
-      crew.barrier();
-    }
-
-    const Scratch<double[side * side][workers]> totals(reinterpret_cast<double*>(slab.data()));
-    crew.each([&](int worker) {
-      for (int e = 0; e < side * side; ++e) totals(e, worker) = own[worker].totals[e / side][e % side];
-    });
-    crew.barrier();
-    crew.each([&](int worker) {
-      for (int item = worker; item < patches * side * side; item += workers) {
-        const int e = item / patches, patch = item % patches;
-        CompensatedSum sum;
-        for (int s = 0; s < sharers; s += 8) {
-          sum.add(pairwise_sum<8>([&](int k) { return s + k < sharers ? totals(e, (s + k) * patches + patch) : 0; }));
-        }
-        partials[(Index{crew.number()} * patches + patch) * side * side + e] = sum.total();
+        });
       }
-    });
+      crew.each([&](int worker) { flush(crew.number(), worker, own[worker], is_first); });
+    }
   }
 };
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
 
 /// For CPUs: adds the patch at (top, leftmost) over `count` rows from `first`, with SIMD lanes along the rows. Columns
 /// beyond the last repeat it.
 template <class Real>
 KOKKOS_INLINE_FUNCTION void add_patch(const MatrixView<const Real>& a, Index first, int count, int top, int leftmost,
-                                      double* totals) {
+                                      const Patches& patches, double* totals) {
   using Lanes = device::Simd<Real>;
   constexpr int width = device::simd_width<Real>, half = side / 2;  // half a patch fits in sixteen registers
   const int whole = row_step(a) == 1 ? count - count % width : 0;
@@ -145,32 +169,32 @@ KOKKOS_INLINE_FUNCTION void add_patch(const MatrixView<const Real>& a, Index fir
       double sum = pairwise_sum<width>([&](int lane) { return lanes[lane]; });
       for (Index row = whole; row < count; ++row)
         sum += x[e % side][row * row_step(a)] * y[e / side][row * row_step(a)];
-      totals[j * side + e] += sum;
+      totals[Patches::place(top / side, leftmost / side) + (j * side + e) * patches.count()] += sum;
     }
   }
 }
 
 /// A run's rows stay in the first-level cache for all the patches.
-constexpr int simd_run = 2 * longest_run;
-
 template <class Real>
 void sum_by_threads(const Stream& stream, MatrixView<const Real> a, Index threads, double* partials) {
-  const int groups = in_units(a.extent_int(1), side), entries = patches_before(groups) * side * side;
+  const int groups = in_units(a.extent_int(1), side);
+  const Patches patches(cols_of(a));
+  const Index entries = patches.entries();
   for_each(
       stream, narrow_label, threads, KOKKOS_LAMBDA(Index thread) {
         double* const totals = partials + thread * entries;
-        for (int e = 0; e < entries; ++e) totals[e] = 0;
+        for (Index e = 0; e < entries; ++e) totals[e] = 0;
         const Index end = rows_of(a) * (thread + 1) / threads;
-        for (Index first = rows_of(a) * thread / threads; first < end; first += simd_run) {
-          const int count = static_cast<int>(lesser(end - first, simd_run));
+        for (Index first = rows_of(a) * thread / threads; first < end; first += longest_run) {
+          const int count = static_cast<int>(lesser(end - first, longest_run));
           for (int right = 0; right < groups; ++right) {
-            for (int j = right * side; first + 2 * simd_run <= end && j < lesser((right + 1) * side, cols_of(a)); ++j) {
-              for (Index row = 0; row < simd_run; row += 64 / sizeof(Real))
-                device::prefetch(&a(first + simd_run + row, j));
+            for (int j = right * side; first + 2 * longest_run <= end && j < lesser((right + 1) * side, cols_of(a));
+                 ++j) {
+              for (Index row = 0; row < longest_run; row += 64 / sizeof(Real))
+                device::prefetch(&a(first + longest_run + row, j));
             }
             for (int left = 0; left <= right; ++left) {
-              add_patch(a, first, count, left * side, right * side,
-                        totals + Index{patches_before(right) + left} * side * side);
+              add_patch(a, first, count, left * side, right * side, patches, totals);
             }
           }
         }
@@ -194,27 +218,29 @@ bool is_narrow(Index cols, Version version) {
 }
 
 GramAccuracy narrow_gram_accuracy(Index cols, const Workspace& workspace, Version version) {
-  const Index run = version == Version::for_gpus ? Index{1} << slab_row_bits(cols) : simd_run;
-  return {narrow_teams(workspace, version) * most_runs * run, (simd_run + most_runs) / 2.0 + 8};
+  const Index run = version == Version::for_gpus ? Index{1} << slab_row_bits(cols) : longest_run;
+  return {narrow_teams(workspace, version) * most_runs * run, (longest_run + most_runs) / 2.0 + 8};
 }
 
 template <class Real>
 void add_narrow_gram(const Stream& stream, Real alpha, MatrixView<const Real> a, MatrixView<Real> g,
                      const Workspace& workspace, Version version) {
-  const Index entries = Index{patches_before(in_units(a.extent_int(1), side))} * side * side;
+  const Patches patches(cols_of(a));
   const int row_bits = slab_row_bits(cols_of(a)) + (sizeof(Real) == sizeof(float) ? 1 : 0);
   const Index teams = lesser(narrow_teams(workspace, version), in_units(rows_of(a), Index{1} << row_bits));
   double* const partials = workspace.partials().data();
   if (version == Version::for_gpus) {
-    launch_crews(stream, narrow_label, teams, NarrowGram<Real>{a, partials, row_bits});
+    launch_crews(stream, narrow_label, teams, NarrowGram<Real>{a, partials, patches, row_bits});
   } else {
     sum_by_threads(stream, a, teams, partials);
   }
-  sum_into_first_column<double>(stream, columns_at(partials, entries, teams), workspace);
+  const Index sharers = version == Version::for_gpus ? NarrowGram<Real>::workers / patches.count() : 1;
+  sum_into_first_column<double>(stream, columns_at(partials, patches.entries(), teams * sharers), workspace);
   for_each_entry(
       stream, narrow_label, g, KOKKOS_LAMBDA(Index i, Index j) {
-        const Index patch = patches_before(static_cast<int>(j / side)) + i / side;
-        if (i <= j) g(i, j) += static_cast<Real>(alpha * partials[(patch * side + j % side) * side + i % side]);
+        const Index place = Patches::place(static_cast<int>(i / side), static_cast<int>(j / side));
+        if (i <= j)
+          g(i, j) += static_cast<Real>(alpha * partials[place + (j % side * side + i % side) * patches.count()]);
       });
 }
 

@@ -49,13 +49,16 @@ struct TiledLayer {
   static constexpr int row_loads = 4 * most_rows / workers, weight_loads = step * most_runs / workers;
   /// For each of two buffers and each term: the tile's weights, then its rows, which are few where those are many.
   /// The odd length spreads the transposing stores over the banks.
-  using Slabs = Run[2][step][most_runs + workers / most_grid_cols * row_runs + 1];
+  static constexpr int pitch = most_runs + workers / most_grid_cols * row_runs + 1, slab = step * pitch;
+  using Slabs = Run[2 * slab];
   static constexpr int scratch_bytes = scratch_for<Slabs>;
 
   struct Worker {
     Run sums[patch_height][col_runs] = {}, next_rows[row_loads] = {}, next_weights[weight_loads] = {};
     const Real* sources[row_loads] = {};  // null beyond the tile or the ids
     const Real* weights = nullptr;        // null beyond the tile
+    int row_place = 0, weight_place = 0;  // in a slab, of the first element and the first run that it fetches
+    int own_rows = 0, own_weights = 0;    // and of the first runs that it multiplies
   };
 
   MatrixView<const Real> table;
@@ -71,7 +74,19 @@ struct TiledLayer {
     return worker / most_runs + i * (workers / most_runs);
   }
 
+  // Workers go in pairs, one above the other, whose reads of the weights coincide. A patch's runs of columns lie a grid
+  // apart, so that neighbours read and write neighbouring runs.
+  KOKKOS_FORCEINLINE_FUNCTION int y_of(int worker) const {
+    return lesser(worker / 2 / grid.cols * 2 + worker % 2, grid.rows - 1);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION int x_of(int worker) const { return worker / 2 % grid.cols; }
+
   KOKKOS_FORCEINLINE_FUNCTION void start(int worker, Worker& own, Index first_row, int first_col) const {
+    const int rows_start = grid.cols * col_runs;
+    own.row_place = device::kept((worker % 4 * width * pitch + rows_start) * width + fetched_row(worker, 0));
+    own.weight_place = device::kept(fetched_term(worker, 0) * pitch + worker % most_runs);
+    own.own_rows = device::kept(rows_start + y_of(worker) * row_runs);
+    own.own_weights = device::kept(x_of(worker));
     if (worker % most_runs < grid.cols * col_runs)
       own.weights = &weights(fetched_term(worker, 0), first_col + worker % most_runs * width);
     for (int i = 0; i < row_loads; ++i) {
@@ -103,17 +118,16 @@ struct TiledLayer {
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void stash(int worker, const Worker& own, const Scratch<Slabs>& slabs, int buffer) const {
+  /// Rows beyond the ids are left as they are, and their sums are never written.
+  KOKKOS_FORCEINLINE_FUNCTION void stash(const Worker& own, Run* buffer) const {
+    Real* const elements = reinterpret_cast<Real*>(buffer) + own.row_place;
     for (int i = 0; i < row_loads; ++i) {
-      const int row = fetched_row(worker, i);
-      for (int e = 0; e < width && row < grid.rows * patch_height; ++e) {
-        slabs(buffer, worker % 4 * width + e, grid.cols * col_runs + row / width).at[row % width] =
-            own.next_rows[i].at[e];
-      }
+      if (own.sources[i] == nullptr) continue;
+      for (int e = 0; e < width; ++e) elements[e * pitch * width + fetched_row(0, i)] = own.next_rows[i].at[e];
     }
-    for (int i = 0; i < weight_loads && own.weights != nullptr; ++i) {
-      slabs(buffer, fetched_term(worker, i), worker % most_runs) = own.next_weights[i];
-    }
+    if (own.weights == nullptr) return;
+    for (int i = 0; i < weight_loads; ++i)
+      (buffer + own.weight_place)[fetched_term(0, i) * pitch] = own.next_weights[i];
   }
 
   KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
@@ -121,30 +135,27 @@ struct TiledLayer {
     const auto slabs = crew.template scratch<Slabs>();
     const int first_col = crew.number() % grid.tiles * grid.cols * layer_patch, depth = weights.extent_int(0);
     const Index first_row = Index{crew.number() / grid.tiles} * grid.rows * patch_height;
-    // Workers go in pairs, one above the other, whose reads of the weights coincide. A patch's runs of columns lie a
-    // grid apart, so that neighbours read and write neighbouring runs.
-    const auto y_of = [&](int worker) { return lesser(worker / 2 / grid.cols * 2 + worker % 2, grid.rows - 1); };
-    const auto x_of = [&](int worker) { return worker / 2 % grid.cols; };
 
     typename Crew<workers>::template Own<Worker> own;
     crew.each([&](int worker) {
       start(worker, own[worker], first_row, first_col);
       fetch(worker, own[worker], 0);
     });
-    for (int k = 0, buffer = 0; k < depth; k += step, buffer = 1 - buffer) {
+    for (int k = 0, buffer = 0; k < depth; k += step, buffer = slab - buffer) {
       crew.each([&](int worker) {
-        stash(worker, own[worker], slabs, buffer);
+        stash(own[worker], &slabs(buffer));
         // Before the barrier, or a compiler may put these loads off until after the multiplications.
         if (k + step < depth) fetch(worker, own[worker], k + step);
       });
       crew.barrier();
       crew.each([&](int worker) {
-        const int rows = grid.cols * col_runs + y_of(worker) * row_runs, x = x_of(worker);
+        const Run *const rows = &slabs(buffer + own[worker].own_rows), *const factors =
+                                                                           &slabs(buffer + own[worker].own_weights);
 #pragma unroll
         for (int s = 0; s < step; ++s) {
           Run a[row_runs], b[col_runs];
-          for (int i = 0; i < row_runs; ++i) a[i] = slabs(buffer, s, rows + i);
-          for (int j = 0; j < col_runs; ++j) b[j] = slabs(buffer, s, j * grid.cols + x);
+          for (int i = 0; i < row_runs; ++i) a[i] = rows[s * pitch + i];
+          for (int j = 0; j < col_runs; ++j) b[j] = (factors + j * grid.cols)[s * pitch];
           for (int r = 0; r < patch_height; ++r) {
             for (int c = 0; c < layer_patch; ++c) {
               own[worker].sums[r][c / width].at[c % width] += a[r / width].at[r % width] * b[c / width].at[c % width];

@@ -64,25 +64,28 @@ struct SlicedPass {
     }
   }
 
-  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
-    const Crew<workers> crew(team);
-    const auto weights = crew.template scratch<Weights>();
-    void* const shared = crew.template scratch<Shared>().data();
-    const Scratch<Exchange> exchange(static_cast<Real*>(shared));
+  KOKKOS_FORCEINLINE_FUNCTION void load_weights(const Crew<workers>& crew, const Scratch<Weights>& weights) const {
     crew.each([&](int worker) {
       for (int j = worker; j < Lanes * Slice; j += workers) {
         weights(j / Width / Lanes, j / Width % Lanes).at[j % Width] = j < cols_of(pass.x) ? pass.weights(j) : 0;
       }
     });
     crew.barrier();
+  }
 
+  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
+    const Crew<workers> crew(team);
+    const auto weights = crew.template scratch<Weights>();
+    void* const shared = crew.template scratch<Shared>().data();
+    const Scratch<Exchange> exchange(static_cast<Real*>(shared));
     const Real intercept = pass.offset();
     Workers own;
-    int turn = 0;
+    unsigned turn = 0;
     for (Index first = Index{crew.number()} * team_rows; first < rows_of(pass.x);
          first += Index{crew.crews()} * team_rows) {
+      crew.each([&](int worker) { load_rows(first, worker, own[worker]); });
+      if (turn == 0) load_weights(crew, weights);  // only now, while the first rows are on their way
       crew.each([&](int worker) {
-        load_rows(first, worker, own[worker]);
         Real dots[rows_at_once] = {};
         for (int k = 0; k < loads; ++k) {
           const Load weight = weights(k, worker % Lanes);

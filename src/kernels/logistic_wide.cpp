@@ -22,6 +22,8 @@ Index stripes_of(Index cols) {
 template <class Real>
 struct StripedPass {
   static constexpr int workers = 256, resident = 4, band = band_bytes / sizeof(Real), lanes = 32;
+  /// For a band's residuals, groups of workers deal its stripes among them, and each loads several at once.
+  static constexpr int groups = workers / band, at_once = 128 / sizeof(Real);
   using Shares = double[band][lanes + 1];
   static constexpr int scratch_bytes = scratch_for<Shares, Real[band], int[1]>;
   using Bits = std::conditional_t<sizeof(Real) == 4, std::int32_t, std::int64_t>;
@@ -80,7 +82,6 @@ struct StripedPass {
 
   KOKKOS_INLINE_FUNCTION void find_residuals(const Crew<workers>& crew, const Scratch<Shares>& shares,
                                              int which) const {
-    constexpr int groups = workers / band, at_once = 8;
     crew.barrier();
     crew.each([&](int worker) {
       double sum = 0;
@@ -184,10 +185,11 @@ Index logistic_by_stripes(const Stream& stream, const LogisticPass<Real>& pass) 
     part.y = ConstVector<Real>(pass.y.data() + first, count);
     stream.poison(pass.mail, striped_mail_bytes(cols, bands));
     // A job follows those that it waits for by about as long as they take.
-    launch_crews(
-        stream, logistic_label, league,
-        Kernel{part, reinterpret_cast<typename Kernel::Bits*>(pass.mail + band_bytes),
-               reinterpret_cast<int*>(pass.mail), stripes, tiles, league / 8, league / 8 + stripes + league / 4});
+    const int lag = league / 8;
+    launch_crews(stream, logistic_label, league,
+                 Kernel{part, reinterpret_cast<typename Kernel::Bits*>(pass.mail + band_bytes),
+                        reinterpret_cast<int*>(pass.mail), stripes, tiles, lag,
+                        lag + stripes + (1 + in_units(stripes, Kernel::groups * Kernel::at_once)) * lag});
   }
   return lesser(most_bands, in_units(rows, Kernel::band));
 }

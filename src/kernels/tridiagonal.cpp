@@ -22,8 +22,7 @@ struct Reflection {
 /// Otherwise the previous step worked on the transpose, and the update is a -= p uT.
 template <bool Symmetric>
 struct BandStep {
-  static constexpr int workers = tuning::band_workers, resident = BAND_COLS * BAND_WORKERS > 1024 ? 1 : 2,
-                       group = tuning::band_columns;
+  static constexpr int workers = tuning::band_workers, resident = 2, group = tuning::band_columns;
   static constexpr int batch = 1024 / workers;  // rows whose loads a worker has in flight
   using Sums = CrewSums<workers, group + 1>;
   static constexpr int scratch_bytes =

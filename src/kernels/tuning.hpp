@@ -6,10 +6,6 @@
 #include <tributary/device/runtime.hpp>
 
 /// The shapes of the dense kernels: the one table to change for a new device. Any values give right answers.
-#ifndef BAND_COLS
-#define BAND_COLS 4
-#define BAND_WORKERS 256
-#endif
 namespace tributary::kernels::tuning {
 
 /// A team's tile of a matrix product. Its workers form a grid, and each sums one patch in registers.
@@ -74,6 +70,6 @@ inline constexpr int panel_workers = 128;
 
 /// Reductions to a band: the workers of a team, and the columns that it updates. Few columns make many teams, which
 /// shortens a step that is all latency.
-inline constexpr int band_workers = BAND_WORKERS, band_columns = BAND_COLS;
+inline constexpr int band_workers = 128, band_columns = 4;
 
 }  // namespace tributary::kernels::tuning

@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include <tributary/comm/world.hpp>
 #include <tributary/device/random.hpp>
 #include <tributary/device/runtime.hpp>
 #include <tributary/linalg/dense.hpp>
@@ -71,6 +72,33 @@ TEST_CASE("products of strided matrices are right when any dimension is 1") {
     c.fetch();
     CAPTURE(rows, cols, depth, op, beta, path);
     CHECK(c.host == expected);
+  }
+}
+
+TEMPLATE_TEST_CASE("the Gram matrix of whole numbers is exact on every path, at every width", "", float, double) {
+  const auto stream = make_streams(1).front();
+  const bool on_host = device::build().runs_on_host;
+  for (const Index cols : {1, 4, 5, 8, 9, 16, 17, 31, 33, 41, 50, 64, 65, 130, 200}) {
+    // On a GPU, enough for several runs of every warp and several batches of chunks.
+    const Index rows = on_host || cols % 2 == 0 ? 1001 : 900'001 / (cols / 64 + 1), period = 37;
+    const Both<TestType> a(stream, rows, cols, [&](Index i, Index j) { return std::round(3 * draw(i % period, j)); });
+    for (const auto path : paths()) {
+      if (rows > 1001 && (path == Path::plain || path == Path::kokkos_kernels)) continue;
+      Both<TestType> g(stream, cols, cols, [](Index, Index) { return 5; });
+      make_dense<TestType>(stream, path)->add_gram("test", a.matrix, g.matrix);
+      g.fetch();
+      Index wrong = 0;
+      for (Index j = 0; j < cols; ++j) {
+        for (Index k = 0; k <= j; ++k) {
+          double sum = 5;
+          for (Index i = 0; i < period; ++i)
+            sum += a(i, j) * a(i, k) * static_cast<double>(share_of(rows, period, i).count);
+          wrong += g(k, j) == sum ? 0 : 1;
+        }
+      }
+      CAPTURE(cols, path);
+      CHECK(wrong == 0);
+    }
   }
 }
 

@@ -1,10 +1,12 @@
 #include <tributary/linalg/cuda/gram.hpp>
 
 #include <algorithm>
+#include <array>
 
 #include <tributary/device/runtime.hpp>
 #include <tributary/kernels/entries.hpp>
 #include <tributary/kernels/product.hpp>
+#include <tributary/linalg/cuda/gram_narrow.hpp>
 #include <tributary/linalg/fortran.hpp>
 #include <tributary/linalg/views.hpp>
 
@@ -73,19 +75,26 @@ template <class Real>
 Gram<Real>::Gram(Stream stream, cublasHandle_t blas, const kernels::Workspace& workspace)
     : stream_(std::move(stream)), blas_(blas), workspace_(workspace), addresses_(gram_label, 3 * most_batch) {}
 
-/// Until a quarter of the matrix units' least tile, 64 x 64, would be used, both are bound by reading the matrix.
+/// Each way pads the columns to its own tile, of 4, 8 or 32, and reads that much more slowly where most is padding.
 template <class Real>
-bool Gram<Real>::is_narrow(Index cols) {
-  return 2 * cols < 64;
+auto Gram<Real>::way_for(Index cols) -> Way {
+  if (std::is_same_v<Real, double> && 2 * cols > 8 && fits_in_warp(cols)) return Way::warps;
+  return 2 * cols <= 32 ? Way::kokkos : Way::cublas;
+}
+
+template <class Real>
+const char* Gram<Real>::maker(Index cols) {
+  constexpr std::array names{"Tributary's Kokkos", "Tributary's CUDA", "cuBLAS"};
+  return names[static_cast<int>(way_for(cols))];
 }
 
 template <class Real>
 auto Gram<Real>::plan_for(Index cols) const -> Plan {
   const Triangle triangle{narrow(cols), narrow(std::min<Index>(cols, 64))};
   const Index tiles = triangle.count(), room = workspace_.partials().size() * sizeof(double) / sizeof(Real);
-  // A chunk's sums are written and read again. At this length that is a sixth of the traffic of one tile's operands;
-  // with more tiles, arithmetic is the bound, and a longer chunk pays.
-  const Index length = tiles <= 3 ? 12 * 64 : 4096;
+  // A chunk's sums are written and read again. With few tiles that costs less than the two passes with which svd would
+  // measure the error of long chunks; with many, it costs more.
+  const Index length = tiles <= 6 ? 512 : 4096;
   const bool syrk_fills = sizeof(Real) == sizeof(double) && tiles >= 3 * workspace_.multiprocessors();
   return {triangle, length,
           syrk_fills ? 0 : std::min(room / (tiles * triangle.side * triangle.side), most_batch / tiles)};
@@ -93,7 +102,8 @@ auto Gram<Real>::plan_for(Index cols) const -> Plan {
 
 template <class Real>
 kernels::GramAccuracy Gram<Real>::accuracy(Index cols) const {
-  if (is_narrow(cols)) return kernels::gram_accuracy(cols, workspace_);
+  if (way_for(cols) == Way::kokkos) return kernels::gram_accuracy(cols, workspace_);
+  if (way_for(cols) == Way::warps) return warp_gram_accuracy(workspace_);
   constexpr Index batches = 16;
   const auto plan = plan_for(cols);
   return {batches * std::max<Index>(plan.chunks, 1) * plan.length, (plan.length + batches) / 2.0 + 8};
@@ -101,7 +111,10 @@ kernels::GramAccuracy Gram<Real>::accuracy(Index cols) const {
 
 template <class Real>
 void Gram<Real>::add(Matrix<const Real> a, Matrix<Real> g) {
-  if (is_narrow(a.cols)) return kernels::add_gram<Real>(stream_, 1, view_of(a), view_of(g), workspace_);
+  if (way_for(a.cols) == Way::kokkos) return kernels::add_gram<Real>(stream_, 1, view_of(a), view_of(g), workspace_);
+  if constexpr (std::is_same_v<Real, double>) {
+    if (way_for(a.cols) == Way::warps) return add_gram_by_warps(stream_, a, g, workspace_);
+  }
   const Real one = 1, zero = 0;
   const auto [triangle, longest, most_chunks] = plan_for(a.cols);
   auto* const partials = reinterpret_cast<Real*>(workspace_.partials().data());

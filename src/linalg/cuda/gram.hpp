@@ -17,12 +17,15 @@ class Gram {
 
   Gram(Stream stream, cublasHandle_t blas, const kernels::Workspace& workspace);
 
-  /// Whether the kernel library's one pass is taken instead.
-  static bool is_narrow(Index cols);
+  static const char* maker(Index cols);
   kernels::GramAccuracy accuracy(Index cols) const;
   void add(Matrix<const Real> a, Matrix<Real> g);
 
  private:
+  /// A narrow matrix takes one pass instead, by the kernel library or by matrix units.
+  enum class Way { kokkos, warps, cublas };
+  static Way way_for(Index cols);
+
   struct Plan;
   Plan plan_for(Index cols) const;
 

@@ -91,7 +91,7 @@ class CudaLibraries final : public DensePath<Real> {
   }
 
   const char* maker(Routine routine, Index cols) const override {
-    if (routine == Routine::add_gram && cuda::Gram<Real>::is_narrow(cols)) return "Tributary's Kokkos";
+    if (routine == Routine::add_gram) return cuda::Gram<Real>::maker(cols);
     if (routine == Routine::solve_right) return "cuBLAS's products and Tributary's Kokkos substitution";
     if (routine < Routine::solve_right) return "cuBLAS";
     if (routine != Routine::eigenvalues && routine != Routine::singular_values) return "cuSOLVER";

@@ -55,7 +55,7 @@ kernels::Layer<Real> upload_layer(const Stream& stream, const std::vector<Real>&
 class FusedLinear {
  public:
   /// Whether it is faster here than a lookup and a product. It is right anywhere.
-  static bool suits(Index width, Index hidden) { return !runs_on_host && width % 4 == 0 && hidden % 4 == 0; }
+  static bool suits(Index /*width*/, Index /*hidden*/) { return !runs_on_host; }
   static double bytes(Index width, Index hidden) { return 2 * kernels::Layer<float>::bytes(width, hidden); }
 
   FusedLinear(const Stream& stream, const std::vector<float>& weights, const std::vector<float>& bias, Index width)

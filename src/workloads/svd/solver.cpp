@@ -88,12 +88,16 @@ struct Solver<Real>::State {
   /// The part of a stage that needs no other rank, so that every stream has work before MPI blocks the host.
   void start_stage(Progress<Real>& progress, StreamResources<Real>& on) {
     if (progress.needs_gram()) start_gram(on, progress.task);
-    if (progress.stage != Stage::probe) return;
+    if (progress.stage == Stage::probe) queue_probe(progress, on);
+  }
+
+  void queue_probe(Progress<Real>& progress, StreamResources<Real>& on) {
     start_probe(on, progress.task);
     progress.has_probe = true;
   }
 
-  void queue_stage(Progress<Real>& progress, StreamResources<Real>& on, Tsqr<Real>& tree) {
+  void queue_stage(Progress<Real>& progress, std::size_t stream) {
+    auto& on = resources[stream];
     auto& task = progress.task;
     on.stream.zero(task.failed.data(), 1);
     if (progress.needs_gram()) {
@@ -110,15 +114,13 @@ struct Solver<Real>::State {
     } else if (progress.factors.method == Method::cholqr) {
       cholqr(on, task);
     } else {
-      tree.run(task);
+      trees[stream].run(task);
     }
     on.stream.copy("tributary::svd::report", progress.report.data(), task.report.data(), task.report.size());
     on.stream.copy("tributary::svd::report", progress.failed.data(), task.failed.data(), 1);
     progress.reported.record(on.stream);
     // At these widths a GPU's bound is seldom enough, and the probe keeps it busy while the host looks at the screen.
-    if (progress.stage != Stage::screen || device::build().runs_on_host) return;
-    start_probe(on, task);
-    progress.has_probe = true;
+    if (progress.stage == Stage::screen && !device::build().runs_on_host) queue_probe(progress, on);
   }
 
   void choose_scale(Progress<Real>& progress) const {
@@ -207,8 +209,9 @@ struct Solver<Real>::State {
     }
     if (progress.stage == Stage::screen) return judge_screen(progress);
     read_values(progress);
-    auto& [values, method, estimate, u, vt] = progress.factors;
-    const bool is_kept = estimate <= promise<Real>;
+    auto& method = progress.factors.method;
+    const bool is_kept = progress.factors.estimate <= promise<Real>;
+    const auto& values = progress.factors.values;
     if (!is_kept && method == Method::gram && !progress.has_probe &&
         !world.any(!(may_pass(values.front() / values.back()) && error_of_vectors(progress) <= promise<Real>))) {
       progress.stage = Stage::probe;
@@ -281,7 +284,7 @@ void Solver<Real>::solve(const std::vector<linalg::Matrix<const Real>>& matrices
   }
   while (std::any_of(state.all.begin(), state.all.end(), [](const auto& progress) { return !progress.is_done; })) {
     for_each_pending([&](auto& progress, auto s) { state.start_stage(progress, state.resources[s]); });
-    for_each_pending([&](auto& progress, auto s) { state.queue_stage(progress, state.resources[s], state.trees[s]); });
+    for_each_pending([&](auto& progress, auto s) { state.queue_stage(progress, s); });
     for_each_pending([&](auto& progress, auto) { state.judge(progress); });
   }
 }
