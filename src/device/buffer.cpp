@@ -1,5 +1,7 @@
 #include <tributary/device/buffer.hpp>
 
+#include <sys/mman.h>
+
 #include <tributary/device/kernels.hpp>
 
 namespace tributary {
@@ -9,6 +11,12 @@ template <class Space>
 std::shared_ptr<void> allocate_in(const char* label, std::size_t bytes) {
   using Bytes = Kokkos::View<char*, Space>;
   const auto view = uninitialised<Bytes>(label, bytes);
+  // A matrix's columns lie far apart, and with small pages each costs a CPU a miss in its address translation.
+  constexpr std::size_t huge_page = 2 << 20;
+  if (const std::size_t lead = -reinterpret_cast<std::uintptr_t>(view.data()) % huge_page;
+      std::is_same_v<Space, Kokkos::HostSpace> && bytes >= lead + huge_page) {
+    madvise(view.data() + lead, (bytes - lead) / huge_page * huge_page, MADV_HUGEPAGE);
+  }
   return {view.data(), [view](void*) {}};
 }
 

@@ -174,7 +174,9 @@ KOKKOS_INLINE_FUNCTION void add_patch(const MatrixView<const Real>& a, Index fir
   }
 }
 
-/// A run's rows stay in the first-level cache for all the patches.
+/// A run is long enough to pay for summing the lanes, and stays in the cache for all the patches.
+constexpr int simd_run = 512;
+
 template <class Real>
 void sum_by_threads(const Stream& stream, MatrixView<const Real> a, Index threads, double* partials) {
   const int groups = in_units(a.extent_int(1), side);
@@ -185,13 +187,12 @@ void sum_by_threads(const Stream& stream, MatrixView<const Real> a, Index thread
         double* const totals = partials + thread * entries;
         for (Index e = 0; e < entries; ++e) totals[e] = 0;
         const Index end = rows_of(a) * (thread + 1) / threads;
-        for (Index first = rows_of(a) * thread / threads; first < end; first += longest_run) {
-          const int count = static_cast<int>(lesser(end - first, longest_run));
+        for (Index first = rows_of(a) * thread / threads; first < end; first += simd_run) {
+          const int count = static_cast<int>(lesser(end - first, simd_run));
           for (int right = 0; right < groups; ++right) {
-            for (int j = right * side; first + 2 * longest_run <= end && j < lesser((right + 1) * side, cols_of(a));
-                 ++j) {
-              for (Index row = 0; row < longest_run; row += 64 / sizeof(Real))
-                device::prefetch(&a(first + longest_run + row, j));
+            for (int j = right * side; first + 2 * simd_run <= end && j < lesser((right + 1) * side, cols_of(a)); ++j) {
+              for (Index row = 0; row < simd_run; row += 64 / sizeof(Real))
+                device::prefetch(&a(first + simd_run + row, j));
             }
             for (int left = 0; left <= right; ++left) {
               add_patch(a, first, count, left * side, right * side, patches, totals);
@@ -218,8 +219,10 @@ bool is_narrow(Index cols, Version version) {
 }
 
 GramAccuracy narrow_gram_accuracy(Index cols, const Workspace& workspace, Version version) {
-  const Index run = version == Version::for_gpus ? Index{1} << slab_row_bits(cols) : longest_run;
-  return {narrow_teams(workspace, version) * most_runs * run, (longest_run + most_runs) / 2.0 + 8};
+  const bool has_slabs = version == Version::for_gpus;
+  const Index rows = has_slabs ? Index{1} << slab_row_bits(cols) : simd_run;
+  return {narrow_teams(workspace, version) * most_runs * rows,
+          ((has_slabs ? longest_run : simd_run) + most_runs) / 2.0 + 8};
 }
 
 template <class Real>

@@ -71,7 +71,9 @@ def test_generated_problems_agree(tmp_path, ranks):
     for case in done.cases.values():
         assert case["results"]["path"].startswith(case["parameters"]["variant"])
     assert sums["uniform"][0] != sums["zipf"][0]
-    assert {case["results"]["path"] == "fused" for case in done.cases.values() if case["name"] == "shapes"} == {on_gpu()}
+    assert {case["results"]["path"] == "fused" for case in done.cases.values() if case["name"] == "shapes"} == {
+        on_gpu()
+    }
 
 
 def test_buffers_are_not_reused_too_soon(tmp_path):

@@ -78,9 +78,9 @@ TEST_CASE("products of strided matrices are right when any dimension is 1") {
 TEMPLATE_TEST_CASE("the Gram matrix of whole numbers is exact on every path, at every width", "", float, double) {
   const auto stream = make_streams(1).front();
   const bool on_host = device::build().runs_on_host;
-  for (const Index cols : {1, 4, 5, 8, 9, 16, 17, 31, 33, 41, 50, 64, 65, 130, 200}) {
+  for (const Index cols : {1, 4, 5, 8, 9, 16, 17, 31, 33, 41, 50, 63, 64, 65, 130, 200}) {
     // On a GPU, enough for several runs of every warp and several batches of chunks.
-    const Index rows = on_host || cols % 2 == 0 ? 1001 : 900'001 / (cols / 64 + 1), period = 37;
+    const Index rows = on_host || cols % 2 == 0 ? 1000 + cols / 2 % 2 : 900'001 / (cols / 64 + 1), period = 37;
     const Both<TestType> a(stream, rows, cols, [&](Index i, Index j) { return std::round(3 * draw(i % period, j)); });
     for (const auto path : paths()) {
       if (rows > 1001 && (path == Path::plain || path == Path::kokkos_kernels)) continue;

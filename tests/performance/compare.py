@@ -22,12 +22,13 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THRE
 
 
 class Tributary:
-    def __init__(self, program: str, launcher: str, folder: Path) -> None:
+    def __init__(self, program: str, launcher: str, folder: Path, flags: list[str]) -> None:
+        self.flags = flags
         self.program, self.launcher, self.results = program, shlex.split(launcher), folder / "results.json"
 
     def run(self, command: str, ranks: int = 1) -> Any:
         launch = [*self.launcher, "-n", str(ranks)] if ranks > 1 else []
-        words = [*launch, self.program, *command.split(), "--json", str(self.results)]
+        words = [*launch, self.program, *command.split(), *self.flags, "--json", str(self.results)]
         done = subprocess.run(words, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             sys.exit(f"{shlex.join(words)} ended with status {done.returncode}:\n{done.stdout}{done.stderr}")
@@ -105,9 +106,12 @@ def main() -> None:
     parser.add_argument("--program", default=str(Path(__file__).resolve().parents[2] / "build" / "tributary"))
     parser.add_argument("--launcher", default=os.environ.get("TRIBUTARY_MPIEXEC", "mpirun"))
     parser.add_argument("--picture", type=Path, help="draw the trials whose names start with grid in this file")
+    parser.add_argument(
+        "--no-check", action="store_true", help="skip Tributary's own checks, which take most of the time"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        tributary = Tributary(arguments.program, arguments.launcher, Path(folder))
+        tributary = Tributary(arguments.program, arguments.launcher, Path(folder), ["--no-check"] * arguments.no_check)
         info = tributary.run("info")
         on_gpu = info["provenance"]["kokkos"]["backend"] not in ("Serial", "OpenMP")
         if not on_gpu:

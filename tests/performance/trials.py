@@ -12,7 +12,7 @@ from peers.frameworks import Peer
 
 RANDOM = np.random.default_rng(1)
 GRID_BYTES = 10**9
-GRID_WIDTHS = 2, 3, 5, 8, 16, 24, 31, 33, 48, 64, 65, 100, 129, 256, 300, 500, 1000, 1500, 2000, 2100, 3000, 4000
+GRID_WIDTHS = 2, 3, 5, 8, 16, 24, 33, 64, 65, 100, 129, 256, 500, 1000, 2000, 2100, 4000
 TYPES = {"f32": np.float32, "f64": np.float64}
 
 
@@ -67,8 +67,8 @@ def on_gpu(folder: Path) -> Iterator[Trial]:
     yield logreg_trial("logreg 1e7 x 100", 10**7, 100, flags="--streams 1,4")
     yield logreg_trial("logreg 1e6 x 100", 10**6, 100)
     yield logreg_trial("logreg 1e5 x 100", 10**5, 100, flags="--graph false,true")
-    for cols in 8192, 16384, 50_000:
-        yield logreg_trial(f"wide {cols} f64", 2 * 10**9 // (8 * cols), cols)
+    for cols in 8192, 16384, 32768, 50_000:
+        yield Trial(f"wide {cols}", f"logreg --rows {2 * 10**9 // (8 * cols)} --cols {cols} --precision f64,f32")
     for precision, size in ("f64", 8), ("f32", 4):
         for cols in 8, 33, 128, 513, 1024:
             yield logreg_trial(f"columns {cols} {precision}", 2 * 10**9 // (size * cols), cols, precision)

@@ -1,9 +1,12 @@
-// Every warp sums the whole triangle over its own rows, in tiles of 8 x 8. For a Gram matrix both operands of the
-// matrix instruction have one layout, in which lane l holds row l % 4 of column l / 4, so the rows go straight from
-// memory to registers. A warp's sums go to memory after each run of rows, which bounds their error.
+// Slabs of rows are copied to shared memory, several ahead, and every warp sums the whole triangle over its own rows of
+// each, in tiles of 8 x 8. For a Gram matrix both operands of the matrix instruction have one layout, in which lane l
+// holds row l % 4 of column l / 4. A warp's sums go to memory after each run of rows, which bounds their error.
 #include <tributary/linalg/cuda/gram_narrow.hpp>
 
+#include <cuda_pipeline.h>
+
 #include <tributary/device/gpu/native.hpp>
+#include <tributary/device/runtime.hpp>
 #include <tributary/kernels/entries.hpp>
 #include <tributary/kernels/product.hpp>
 
@@ -12,6 +15,7 @@ namespace {
 
 constexpr int warp_lanes = 32, block_warps = 8, most_groups = 8, tile_entries = 64;
 constexpr int run_rows = 384, most_runs = 128;
+constexpr int slabs = 4, most_slab_bytes = 34 << 10;
 
 __device__ void add_product(double (&sums)[2], [[maybe_unused]] double left, [[maybe_unused]] double right) {
 #if __CUDA_ARCH__ >= 800
@@ -21,48 +25,73 @@ __device__ void add_product(double (&sums)[2], [[maybe_unused]] double left, [[m
 #endif
 }
 
-/// For `Groups` groups of eight columns. Columns beyond the last repeat it.
+/// Two tiles, one above the other. From Hopper on that takes no longer than one.
+__device__ void add_products(double (&upper)[2], double (&lower)[2], double first, double second, double right) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+               : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
+               : "d"(first), "d"(second), "d"(right));
+#else
+  add_product(upper, first, right);
+  add_product(lower, second, right);
+#endif
+}
+
+/// For `Groups` groups of eight columns. Those beyond the last are never loaded, and their sums never used.
 template <int Groups>
 __global__ void __launch_bounds__(block_warps* warp_lanes, 1) sum_by_warps(Matrix<const double> a, double* partials) {
-  constexpr int tiles = Groups * (Groups + 1) / 2, steps = Groups > 4 ? 4 : Groups > 2 ? 8 : 16, turn_rows = 4 * steps;
-  const int lane = threadIdx.x % warp_lanes, warp = blockIdx.x * block_warps + threadIdx.x / warp_lanes;
-  const Index stride = Index{gridDim.x} * block_warps * turn_rows;
-  Index row = Index{warp} * turn_rows + lane % 4;
-  const double* const first = a.data + kernels::lesser(lane / 4, a.cols - 1) * a.stride;
-  const double* const last = a.data + kernels::lesser(8 * (Groups - 1) + lane / 4, a.cols - 1) * a.stride;
-  double x[steps][Groups], sums[tiles][2] = {};
-  const auto load = [&](int step) {
-    const bool exists = row + 4 * step < a.rows;
+  constexpr int threads = block_warps * warp_lanes, tiles = Groups * (Groups + 1) / 2;
+  constexpr int slab_rows = Groups > 4 ? 64 : Groups > 2 ? 128 : 256, warp_rows = slab_rows / block_warps;
+  constexpr int pitch = slab_rows + 4, slab_entries = 8 * Groups * pitch;  // which puts four columns in different banks
+  static_assert(slab_entries * sizeof(double) <= most_slab_bytes);
+  extern __shared__ __align__(16) double ring[];
+  constexpr int cols_apart = threads / (slab_rows / 2);  // a thread copies two rows of every such column
+  const int lane = threadIdx.x % warp_lanes, warp = threadIdx.x / warp_lanes;
+  const int own_row = threadIdx.x % (slab_rows / 2) * 2, own_col = threadIdx.x / (slab_rows / 2);
+  const bool is_aligned = (reinterpret_cast<std::uintptr_t>(a.data) | a.stride * sizeof(double)) % 16 == 0;
+  const Index stride = Index{gridDim.x} * slab_rows,
+              turns = (a.rows - Index{blockIdx.x} * slab_rows + stride - 1) / stride;
+  const auto send_for = [&](Index turn) {
+    const Index row = turn * stride + blockIdx.x * slab_rows + own_row;
+    const double* from = a.data + row + own_col * a.stride;
+    double* const to = ring + static_cast<int>(turn % slabs) * slab_entries + own_col * pitch + own_row;
+    if (is_aligned && row + 1 < a.rows) {
 #pragma unroll
-    for (int g = 0; g < Groups; ++g) {
-      x[step][g] = exists ? __ldcs((g + 1 < Groups ? first + 8 * g * a.stride : last) + row + 4 * step) : 0;
-    }
-  };
-#pragma unroll
-  for (int step = 0; step < steps; ++step) load(step);
-  double* const own = partials + Index{warp} * tiles * tile_entries + lane;
-  const Index turns = (a.rows + stride - 1) / stride;
-  for (Index done = 0; done < turns; done += run_rows / turn_rows) {
-    const int count = static_cast<int>(kernels::lesser(turns - done, run_rows / turn_rows));
-#pragma unroll 1
-    for (int turn = 0; turn < count; ++turn) {
-      row += stride;
-      // The registers hold one turn, which is too little to keep memory busy during the arithmetic.
-      constexpr int line_rows = 16, lines = turn_rows / line_rows;
-      const Index later = row - lane % 4 + stride + lane % lines * line_rows;
-#pragma unroll
-      for (int line = 0; line < 8 * Groups * lines; line += warp_lanes) {
-        const int col = (line + lane) / lines;
-        if (col < a.cols && later < a.rows) device::prefetch(a.data + later + col * a.stride);
+      for (int col = 0; col < 8 * Groups; col += cols_apart, from += cols_apart * a.stride) {
+        if (own_col + col < a.cols) __pipeline_memcpy_async(to + col * pitch, from, 2 * sizeof(double));
       }
+    } else {
+      for (int col = 0; own_col + col < a.cols; col += cols_apart, from += cols_apart * a.stride) {
+        for (int e = 0; e < 2; ++e) {
+          if (row + e >= a.rows) to[col * pitch + e] = 0;
+          if (row + e < a.rows) __pipeline_memcpy_async(to + col * pitch + e, from + e, sizeof(double));
+        }
+      }
+    }
+    __pipeline_commit();
+  };
+  for (int turn = 0; turn + 1 < slabs; ++turn) send_for(turn);
+  double sums[tiles][2] = {};
+  double* const own = partials + Index{blockIdx.x * block_warps + warp} * tiles * tile_entries + lane;
+  for (Index done = 0; done < turns; done += run_rows / warp_rows) {
+#pragma unroll 1
+    for (Index turn = done; turn < kernels::lesser(turns, done + run_rows / warp_rows); ++turn) {
+      __pipeline_wait_prior(slabs - 2);
+      __syncthreads();
+      send_for(turn + slabs - 1);
+      const double* const rows =
+          ring + static_cast<int>(turn % slabs) * slab_entries + lane / 4 * pitch + warp * warp_rows + lane % 4;
 #pragma unroll
-      for (int step = 0; step < steps; ++step) {
+      for (int row = 0; row < warp_rows; row += 4) {
+        double x[Groups];
 #pragma unroll
         for (int j = 0; j < Groups; ++j) {
+          x[j] = rows[8 * j * pitch + row];
+          auto* const column = sums + j * (j + 1) / 2;
 #pragma unroll
-          for (int i = 0; i <= j; ++i) add_product(sums[j * (j + 1) / 2 + i], x[step][i], x[step][j]);
+          for (int i = 0; i < j; i += 2) add_products(column[i], column[i + 1], x[i], x[i + 1], x[j]);
+          if (j % 2 == 0) add_product(column[j], x[j], x[j]);
         }
-        load(step);
       }
     }
 #pragma unroll
@@ -80,7 +109,11 @@ void launch_warps(const Stream& stream, int blocks, Matrix<const double> a, doub
   if constexpr (Groups < most_groups) {
     if (a.cols > 8 * Groups) return launch_warps<Groups + 1>(stream, blocks, a, partials);
   }
-  sum_by_warps<Groups><<<blocks, block_warps * warp_lanes, 0, native(stream.instance())>>>(a, partials);
+  constexpr int bytes = slabs * most_slab_bytes;
+  static const auto granted =
+      cudaFuncSetAttribute(sum_by_warps<Groups>, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+  device::check(granted, "cudaFuncSetAttribute");
+  sum_by_warps<Groups><<<blocks, block_warps * warp_lanes, bytes, native(stream.instance())>>>(a, partials);
   device::check(cudaGetLastError(), "the launch of tributary::linalg::sum_by_warps");
 }
 
@@ -93,7 +126,8 @@ bool has_matrix_units() {
 }  // namespace
 
 bool fits_in_warp(Index cols) {
-  static const bool is_possible = has_matrix_units();
+  static const bool is_possible =
+      has_matrix_units() && device::properties().scratch_bytes > slabs * most_slab_bytes + 1024;
   return is_possible && cols <= 8 * most_groups;
 }
 
@@ -105,8 +139,7 @@ void add_gram_by_warps(const Stream& stream, Matrix<const double> a, Matrix<doub
                        const kernels::Workspace& workspace) {
   if (a.rows == 0 || a.cols == 0) return;
   const Index groups = kernels::in_units(a.cols, 8), entries = groups * (groups + 1) / 2 * tile_entries;
-  const int blocks =
-      static_cast<int>(std::min<Index>(workspace.multiprocessors(), kernels::in_units(a.rows, block_warps * 64)));
+  const int blocks = static_cast<int>(std::min<Index>(workspace.multiprocessors(), kernels::in_units(a.rows, 256)));
   double* const partials = workspace.partials().data();
   launch_warps(stream, blocks, a, partials);
   kernels::sum_into_first_column<double>(stream, kernels::columns_at(partials, entries, Index{blocks} * block_warps),

@@ -7,7 +7,7 @@
 /// Tributary's own Gram product of a few columns in double, on the matrix units, which Kokkos cannot reach.
 namespace tributary::linalg::cuda {
 
-/// Whether this device has those units, and a warp's registers hold the triangle.
+/// Whether this device has those units and enough shared memory, and a warp's registers hold the triangle.
 bool fits_in_warp(Index cols);
 
 kernels::GramAccuracy warp_gram_accuracy(const kernels::Workspace& workspace);
