@@ -190,7 +190,8 @@ void sum_by_threads(const Stream& stream, MatrixView<const Real> a, Index thread
         for (Index first = rows_of(a) * thread / threads; first < end; first += simd_run) {
           const int count = static_cast<int>(lesser(end - first, simd_run));
           for (int right = 0; right < groups; ++right) {
-            for (int j = right * side; first + 2 * simd_run <= end && j < lesser((right + 1) * side, cols_of(a)); ++j) {
+            for (int j = right * side; first + simd_run + simd_run <= end && j < lesser((right + 1) * side, cols_of(a));
+                 ++j) {
               for (Index row = 0; row < simd_run; row += 64 / sizeof(Real))
                 device::prefetch(&a(first + simd_run + row, j));
             }

@@ -43,9 +43,9 @@ struct RowSums {
         const Real* const entries = a.data() + i * row_step(a) + j * col_step(a);
         Real entry[loads], factor[loads], part = 0;
 #pragma unroll
-        for (int k = 0; k < loads; ++k) entry[k] = k * lanes < left ? entries[k * lanes * col_step(a)] : 0;
+        for (int k = 0; k < loads; ++k) entry[k] = k * lanes < left ? entries[col_step(a) * k * lanes] : 0;
 #pragma unroll
-        for (int k = 0; k < loads; ++k) factor[k] = k * lanes < left && x != nullptr ? x[j + k * lanes] : 1;
+        for (int k = 0; k < loads; ++k) factor[k] = k * lanes < left && x != nullptr ? (x + j)[Index{k} * lanes] : 1;
 #pragma unroll
         for (int k = 0; k < loads; ++k) part += entry[k] * factor[k];
         sum[worker].add(part);

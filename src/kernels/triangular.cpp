@@ -19,7 +19,7 @@ using Square = Real[tuning::panel][tuning::panel];
 template <int Workers, class Real, class Triangle>
 KOKKOS_INLINE_FUNCTION Scratch<Square<Real>> load_triangle(const Crew<Workers>& crew, const Triangle& r) {
   constexpr int panel = tuning::panel;
-  const auto square = crew.template scratch<Square<Real>>();
+  auto square = crew.template scratch<Square<Real>>();
   crew.each([&](int worker) {
 #pragma unroll
     for (int turn = 0; turn < panel * panel / Workers; ++turn) {

@@ -20,7 +20,7 @@ struct Tile {
   constexpr int rows() const { return grid_rows * patch_rows; }
   constexpr int cols() const { return grid_cols * patch_cols; }
   constexpr std::size_t scratch_bytes(std::size_t element) const {
-    return 2 * depth * ((rows() + cols()) * element + 32);
+    return ((rows() + cols()) * element + 32) * 2 * depth;
   }
 
   /// The teams that one of the device's multiprocessors holds at once; 0 if it cannot hold one.
