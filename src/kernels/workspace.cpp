@@ -1,5 +1,6 @@
 #include <tributary/kernels/workspace.hpp>
 
+#include <map>
 #include <stdexcept>
 #include <string>
 
@@ -26,12 +27,16 @@ double factors_for(Workspace::Room room) {
 
 }  // namespace
 
+/// Kept from the header, since hipcc 5.2 crashes on a map in a file for the GPU.
+struct Workspace::Graphs : std::map<Index, std::unique_ptr<const device::Graph>> {};
+
 Workspace::Workspace(Room room, int multiprocessors)
     : room_(room),
       multiprocessors_(multiprocessors > 0 ? multiprocessors : device::properties().multiprocessors),
       partials_("tributary::kernels::partials", std::max(room.partials, partials_for(multiprocessors_))),
       row_shares_("tributary::kernels::row_shares", shares_for(multiprocessors_)),
-      factors_("tributary::kernels::factors", static_cast<Index>(factors_for(room))) {}
+      factors_("tributary::kernels::factors", static_cast<Index>(factors_for(room))),
+      graphs_(std::make_shared<Graphs>()) {}
 
 double Workspace::bytes(Room room) {
   const int units = device::properties().multiprocessors;
@@ -41,8 +46,8 @@ double Workspace::bytes(Room room) {
 void Workspace::replay(const Stream& stream, const char* label, Index key, const std::function<void()>& steps) const {
   // A profiler should see every kernel, and its fences would break a capture.
   if (device::is_profiled() || !device::Graph::can_capture(stream)) return steps();
-  auto& graph = graphs_[key];
-  if (!graph) graph = std::make_shared<device::Graph>(std::vector{stream}, steps);
+  auto& graph = (*graphs_)[key];
+  if (!graph) graph = std::make_unique<device::Graph>(std::vector{stream}, steps);
   graph->launch(stream, label);
 }
 

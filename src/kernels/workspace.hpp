@@ -1,12 +1,6 @@
 #pragma once
 
-#include <map>
-
 #include <tributary/device/buffer.hpp>
-
-namespace tributary::device {
-class Graph;
-}
 
 namespace tributary::kernels {
 
@@ -45,7 +39,8 @@ class Workspace {
   Room room_;
   int multiprocessors_;
   Buffer<double> partials_, row_shares_, factors_;
-  mutable std::map<Index, std::shared_ptr<const device::Graph>> graphs_;
+  struct Graphs;
+  std::shared_ptr<Graphs> graphs_;
 };
 
 }  // namespace tributary::kernels

@@ -79,11 +79,17 @@ def on_gpu(folder: Path) -> Iterator[Trial]:
     vectors = f"{matrix} --vectors {folder / 'factors'}"
     yield Trial("svd vectors", vectors, svd.VECTOR_PEERS, partial(svd_inputs, 100_000, 1000))
     yield Trial("svd 4 matrices", f"{matrix} --count 4 --streams 1,4")
-    table, inputs = "embed --vocab 1e6 --streams 4,8", partial(embed_inputs, 10**6, 500)
-    yield Trial("embed replicated", f"{table} --batches 10000", embed.DEVICE_TABLE_PEERS, inputs, 500)
-    alone = "embed --vocab 1e6 --batches 2000 --graph false,true"
-    yield Trial("embed one stream", alone, embed.DEVICE_TABLE_PEERS, inputs, 500)
-    yield Trial("embed mapped", f"{table} --batches 2000 --placement mapped", embed.HOST_TABLE_PEERS, inputs, 500)
+    table, inputs = "embed --vocab 1e6", partial(embed_inputs, 10**6, 500)
+    yield Trial(
+        "embed replicated",
+        f"{table} --batches 4000 --streams 1,4 --graph false,true",
+        embed.DEVICE_TABLE_PEERS,
+        inputs,
+        500,
+    )
+    yield Trial(
+        "embed mapped", f"{table} --batches 2000 --streams 4,8 --placement mapped", embed.HOST_TABLE_PEERS, inputs, 500
+    )
     stages = "pipeline --batch-size 3000 --components 50000"
     yield Trial("pipeline", f"{stages} --batches 3", pipeline.PEERS, partial(pipeline.inputs, 3, 3000, 200, 50_000))
     yield Trial("pipeline host link", f"{stages} --batches 12 --link host --repeat 3")
