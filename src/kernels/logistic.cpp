@@ -12,7 +12,8 @@ namespace {
 
 /// At least 32 rows to a slot keep the sums within a few percent of the data.
 Index slots_for(Index block_rows) {
-  return std::clamp<Index>(block_rows / 32, 1, Index{most_logistic_teams} * device::properties().multiprocessors);
+  return std::clamp<Index>(block_rows / 32, slots_per_thread,
+                           Index{most_logistic_teams} * device::properties().multiprocessors);
 }
 
 /// Sums and clears the slots. A team takes 2^`col_bits` columns, and the workers of a column deal its slots among them.

@@ -1,5 +1,7 @@
 #include <tributary/kernels/logistic_arrays.hpp>
 
+#include <cmath>
+
 namespace tributary::kernels {
 
 template <class Real>
@@ -17,8 +19,12 @@ void logistic_by_arrays(const Stream& stream, Rows<Real> temporaries, ConstVecto
     for_each(stream, label, count, kernel);
     if (count > 0) after_each();
   };
-  const auto sum_terms = KOKKOS_LAMBDA(Index i, double& sum) {
-    sum += term(i);
+  // A CPU's thread would add all its terms one after another, and on regular data their roundings would pile up.
+  const Index run = runs_on_host ? static_cast<Index>(std::sqrt(n)) + 1 : 1, runs = (n + run - 1) / run;
+  const auto sum_terms = KOKKOS_LAMBDA(Index which, double& sum) {
+    double own = 0;
+    for (Index i = which * run; i < n && i < (which + 1) * run; ++i) own += term(i);
+    sum += own;
   };
 
   apply(
@@ -31,7 +37,7 @@ void logistic_by_arrays(const Stream& stream, Rows<Real> temporaries, ConstVecto
       "tributary::logreg::log1p", n, KOKKOS_LAMBDA(Index i) { term(i) = math::log1p(small(i)); });
   apply(
       "tributary::logreg::hinge", n, KOKKOS_LAMBDA(Index i) { term(i) += z(i) > 0 ? z(i) : 0; });
-  reduce(stream, "tributary::logreg::sum", n, sum_terms, total);
+  reduce(stream, "tributary::logreg::sum", runs, sum_terms, total);
   apply(
       "tributary::logreg::add", 1, KOKKOS_LAMBDA(Index) { sums(last) += static_cast<Real>(total()); });
   apply(
@@ -40,7 +46,7 @@ void logistic_by_arrays(const Stream& stream, Rows<Real> temporaries, ConstVecto
   apply(
       "tributary::logreg::residual", n, KOKKOS_LAMBDA(Index i) { term(i) *= 1 - 2 * y(i); });
   if (rows_of(intercept) == 0) return;
-  reduce(stream, "tributary::logreg::sum", n, sum_terms, total);
+  reduce(stream, "tributary::logreg::sum", runs, sum_terms, total);
   apply(
       "tributary::logreg::add", 1, KOKKOS_LAMBDA(Index) { sums(0) += static_cast<Real>(total()); });
 }

@@ -11,6 +11,8 @@ namespace {
 // Enough independent sums to hide the latency of a multiply-add, with registers to spare.
 constexpr int simd_rows = 8;
 constexpr Index line_bytes = 64;
+// On regular data roundings pile up, so no sum takes more terms than this one after another.
+constexpr Index longest_run = 32;
 
 template <class Real>
 struct Register {
@@ -51,10 +53,14 @@ KOKKOS_INLINE_FUNCTION void add_simd_rows(const LogisticPass<Real>& pass, Index 
   const char* const ahead_end = ahead + Count * cols * sizeof(Real);
 
   Lanes dots[Count];
-  for (Index j = 0; j < whole; j += Lanes::width) {
-    prefetch(Count * sizeof(Lanes) / 4);
-    const auto factors = Lanes::load(weights + j);
-    for (int r = 0; r < Count; ++r) dots[r].lanes += Lanes::load(x + r * down + j) * factors;
+  for (Index start = 0; start < whole; start += longest_run * Lanes::width) {
+    Lanes run[Count];
+    for (Index j = start; j < lesser(start + longest_run * Lanes::width, whole); j += Lanes::width) {
+      prefetch(Count * sizeof(Lanes) / 4);
+      const auto factors = Lanes::load(weights + j);
+      for (int r = 0; r < Count; ++r) run[r].lanes += Lanes::load(x + r * down + j) * factors;
+    }
+    for (int r = 0; r < Count; ++r) dots[r].lanes += run[r].lanes;
   }
   Real residuals[Count];
   const Index left_for_exp = ahead_end - ahead - whole * Count * static_cast<Index>(sizeof(Real)) / 4;
@@ -63,8 +69,8 @@ KOKKOS_INLINE_FUNCTION void add_simd_rows(const LogisticPass<Real>& pass, Index 
     Real z = dots[r].sum() + pass.offset();
     for (Index j = whole; j < cols; ++j) z += x[r * down + j * across] * weights[j];
     residuals[r] = loss.add(z, pass.y(first + r));
-    sums[0] += residuals[r];
   }
+  sums[0] += pairwise_sum<Count>([&](int r) { return residuals[r]; });
   for (Index j = 0; j < whole; j += Lanes::width) {
     prefetch(Count * sizeof(Lanes) / 4);
     Lanes gradient;
@@ -81,26 +87,35 @@ KOKKOS_INLINE_FUNCTION void add_simd_rows(const LogisticPass<Real>& pass, Index 
 }
 
 template <class Real>
-KOKKOS_INLINE_FUNCTION void add_share(const LogisticPass<Real>& pass, Index first, Index end, double* slot) {
-  // Neighbouring slots share cache lines, so narrow sums stay on the stack until the end.
+KOKKOS_INLINE_FUNCTION void add_share(const LogisticPass<Real>& pass, Index first, Index end, Index slot) {
+  // Neighbouring slots share cache lines, so the latest narrow sums stay on the stack.
   constexpr Index most_on_stack = runs_on_host ? 1024 : 0;
   const Index rows = rows_of(pass.x), cols = cols_of(pass.x);
   double on_stack[most_on_stack + 2];
-  double* const sums = cols <= most_on_stack ? on_stack : slot;
-  for (Index j = 0; sums != slot && j < cols + 2; ++j) sums[j] = slot[j];
+  double* const sums = cols <= most_on_stack ? on_stack : &pass.slots(slot, 0);
+  for (Index j = 0; sums == on_stack && j < cols + 2; ++j) sums[j] = 0;
   const Index page_rows = 4096 / (row_step(pass.x) * static_cast<Index>(sizeof(Real)) + 1) + 1;
   const Index lead = page_rows > simd_rows ? page_rows : simd_rows;
   const auto address_of = [&](Index row) {
     return reinterpret_cast<const char*>(pass.x.data() + row * row_step(pass.x));
   };
   LossSum<Real> loss;
+  const auto hand_over = [&] {
+    sums[cols + 1] += loss.take();
+    double *const total = &pass.slots(slot + 1, 0), *const rest = &pass.slots(slot + 2, 0);
+#pragma omp simd
+    for (Index j = 0; j < cols + 2; ++j) {
+      add_to_pair(total[j], rest[j], sums[j]);
+      sums[j] = 0;
+    }
+  };
   for (Index turn = 1; first + simd_rows <= end; first += simd_rows, ++turn) {
     add_simd_rows<simd_rows>(pass, first, address_of(lesser(first + lead, rows - simd_rows)), loss, sums);
     if (turn % (LossSum<Real>::capacity / simd_rows) == 0) loss.total();
+    if (turn % longest_run == 0) hand_over();
   }
   for (; first < end; ++first) add_simd_rows<1>(pass, first, address_of(0), loss, sums);
-  sums[cols + 1] += loss.total();
-  for (Index j = 0; sums != slot && j < cols + 2; ++j) slot[j] = sums[j];
+  hand_over();
 }
 
 }  // namespace
@@ -108,12 +123,12 @@ KOKKOS_INLINE_FUNCTION void add_share(const LogisticPass<Real>& pass, Index firs
 template <class Real>
 Index logistic_for_cpus(const Stream& stream, const LogisticPass<Real>& pass) {
   const Index rows = rows_of(pass.x),
-              threads = std::min<Index>(rows_of(pass.slots), stream.instance().space.concurrency());
+              threads = std::min<Index>(rows_of(pass.slots) / slots_per_thread, stream.instance().space.concurrency());
   for_each(
       stream, logistic_label, threads, KOKKOS_LAMBDA(Index thread) {
-        add_share(pass, rows * thread / threads, rows * (thread + 1) / threads, &pass.slots(thread, 0));
+        add_share(pass, rows * thread / threads, rows * (thread + 1) / threads, thread * slots_per_thread);
       });
-  return threads;
+  return threads * slots_per_thread;
 }
 template Index logistic_for_cpus(const Stream&, const LogisticPass<float>&);
 template Index logistic_for_cpus(const Stream&, const LogisticPass<double>&);

@@ -15,11 +15,22 @@ struct LogisticPass {
   MatrixView<const Real> x;
   ConstVector<Real> y, weights;
   const Real* intercept;  ///< null if there is none
-  Rows<double> slots;     ///< each team or thread adds to one row: the intercept's gradient, the columns', the loss
-  char* mail;             ///< `striped_mail_bytes` for those slots
+  Rows<double>
+      slots;   ///< rows that each belong to one team or thread: the intercept's gradient, the columns', the loss
+  char* mail;  ///< `striped_mail_bytes` for those slots
 
   KOKKOS_FORCEINLINE_FUNCTION Real offset() const { return intercept != nullptr ? *intercept : 0; }
 };
+
+/// The slots of a CPU's thread: for its latest rows, for all before, and for what that sum rounded away.
+inline constexpr int slots_per_thread = 3;
+
+/// Adds `term` to the slots `sum` and `rest`, so that equal terms cannot pile up their roundings.
+KOKKOS_FORCEINLINE_FUNCTION void add_to_pair(double& sum, double& rest, double term) {
+  const double next = sum + term, part = next - sum;
+  rest += (sum - (next - part)) + (term - part);
+  sum = next;
+}
 
 /// Sums the loss over rows, with one logarithm for many of them.
 template <class Real>
@@ -41,6 +52,13 @@ class LossSum {
     total_ += linear_ + compat::math::log1p(excess_);
     linear_ = excess_ = 0;
     return total_;
+  }
+
+  /// The total, after which the sum starts again.
+  KOKKOS_INLINE_FUNCTION double take() {
+    const double sum = total();
+    total_ = 0;
+    return sum;
   }
 
  private:

@@ -1,5 +1,7 @@
 #include <tributary/workloads/logreg/evaluator.hpp>
 
+#include <cmath>
+
 namespace tributary::logreg {
 
 template <class Real>
@@ -9,12 +11,12 @@ Evaluator<Real>::Evaluator(std::vector<Stream> streams, comm::Communicator& comm
       comm_(comm),
       schedule_(schedule),
       done_(streams_.size()),
-      others_(uninitialised<Rows<Real>>("tributary::logreg::stream_sums", streams_.size() - 1, length + 1)) {
+      others_(uninitialised<Rows<Real>>("tributary::logreg::stream_sums", 2 * streams_.size() - 1, length + 1)) {
   for (const auto& stream : streams_) {
     if (schedule.is_one_pass()) {
       running_.emplace_back(stream, cols, schedule.block_rows);
     } else {
-      unfused_.emplace_back(stream, schedule.linalg, schedule.block_rows, schedule.sync == Sync::op);
+      unfused_.emplace_back(stream, schedule.linalg, schedule.block_rows, cols, schedule.sync == Sync::op);
     }
   }
 }
@@ -22,9 +24,9 @@ Evaluator<Real>::Evaluator(std::vector<Stream> streams, comm::Communicator& comm
 template <class Real>
 double Evaluator<Real>::bytes(const Schedule& schedule, Index streams, Index cols) {
   const double each = schedule.is_one_pass() ? kernels::LogisticSums::bytes(cols, schedule.block_rows)
-                                             : Unfused<Real>::bytes(schedule.block_rows) +
+                                             : Unfused<Real>::bytes(schedule.block_rows, cols) +
                                                    linalg::footprint_of(schedule.linalg, {}, sizeof(Real)).device;
-  return streams * (each + (cols + 2.0) * sizeof(Real));
+  return streams * (each + 2 * (cols + 2.0) * sizeof(Real));
 }
 
 template <class Real>
@@ -44,6 +46,15 @@ template <class Real>
 void Evaluator<Real>::enqueue_own(LabelledRows<Real> rows, ConstVector<Real> beta, Vector<Real> sums) {
   const Index count = std::ssize(streams_), width = sums.extent(0);
   const auto sums_of = [&](Index s) { return s == 0 ? sums : Vector<Real>(others_.data() + (s - 1) * width, width); };
+  // Very many blocks would pile up their roundings, so a stream sets its sums aside after each run of them.
+  const Index run = 32 + static_cast<Index>(std::sqrt(rows.size()));
+  const bool sets_aside = rows.size() / schedule_.block_rows / count >= run;
+  const auto set_aside = [&](Index s) {
+    if (schedule_.is_one_pass()) kernels::collect_logistic<Real>(streams_[s], running_[s], sums_of(s));
+    kernels::add_rows<Real>(streams_[s], Rows<Real>(sums_of(s).data(), 1, width), sums_of(count + s));
+    streams_[s].zero(sums_of(s).data(), width);
+  };
+  for (Index s = 0; s < count && sets_aside; ++s) streams_[s].zero(sums_of(count + s).data(), width);
   for (Index s = 0; s < count && !schedule_.is_one_pass(); ++s) streams_[s].zero(sums_of(s).data(), width);
 
   comm::in_pieces(rows.size(), schedule_.block_rows, [&](Index first, Index length) {
@@ -55,6 +66,7 @@ void Evaluator<Real>::enqueue_own(LabelledRows<Real> rows, ConstVector<Real> bet
     } else {
       unfused_[s].accumulate(rows.block(first, length), beta, sums_of(s));
     }
+    if (sets_aside && (first / schedule_.block_rows / count + 1) % run == 0) set_aside(s);
     if (schedule_.sync == Sync::block) streams_[s].wait("tributary::logreg: --sync block");
   });
 
@@ -64,7 +76,7 @@ void Evaluator<Real>::enqueue_own(LabelledRows<Real> rows, ConstVector<Real> bet
     done_[s].record(streams_[s]);
     streams_[0].wait_for(done_[s]);
   }
-  kernels::add_rows<Real>(streams_[0], others_, sums);
+  kernels::add_rows<Real>(streams_[0], Rows<Real>(others_.data(), (sets_aside ? 2 : 1) * count - 1, width), sums);
 }
 
 template class Evaluator<float>;

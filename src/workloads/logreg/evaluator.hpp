@@ -42,7 +42,7 @@ class Evaluator {
   std::vector<Unfused<Real>> unfused_;
   std::vector<Event> done_;
   std::optional<device::Graph> graph_;
-  Rows<Real> others_;  // the sums of each stream but the first
+  Rows<Real> others_;  // the sums of each stream but the first; then what each has set aside
 };
 
 }  // namespace tributary::logreg

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <utility>
 
+#include <tributary/workloads/exact_sum.hpp>
 #include <tributary/workloads/logreg/host_rows.hpp>
 
 namespace tributary::logreg {
@@ -10,31 +10,25 @@ namespace tributary::logreg {
 study::Check check_sums(const HostRows& rows, const std::vector<double>& beta, const std::vector<double>& sums) {
   const std::size_t length = beta.size();
   // Each sum, and the size of what went into it: its terms, and their change from a relative change in z's terms.
-  std::vector<double> expected(length + 1), scale(length + 1), recent(length + 1);
-  const auto flush = [&] {
-    for (std::size_t j = 0; j <= length; ++j) expected[j] += std::exchange(recent[j], 0);
-  };
-  Index seen = 0;
+  std::vector<double> expected(length + 1), rounded_away(length + 1), scale(length + 1);
   rows.scan([&](std::span<const double> x, double y) {
-    double z = 0, z_scale = 0;
-#pragma omp simd reduction(+ : z, z_scale)
-    for (std::size_t j = 0; j < length; ++j) {
-      z += x[j] * beta[j];
-      z_scale += std::abs(x[j] * beta[j]);
-    }
+    const double z = exact_sum(std::ssize(beta), [&](Index j) { return x[j] * beta[j]; });
+    double z_scale = 0;
+#pragma omp simd reduction(+ : z_scale)
+    for (std::size_t j = 0; j < length; ++j) z_scale += std::abs(x[j] * beta[j]);
     const double p = 1 / (1 + std::exp(-z)), not_p = 1 / (1 + std::exp(z));
     const double residual = y == 1 ? -not_p : p;
-    const double loss = std::max(z, 0.0) - y * z + std::log1p(std::exp(-std::abs(z)));
+    const double loss = std::max(y == 1 ? -z : z, 0.0) + std::log1p(std::exp(-std::abs(z)));
     const double residual_scale = std::abs(residual) + p * not_p * z_scale;
+#pragma omp simd
     for (std::size_t j = 0; j < length; ++j) {
-      recent[j] += residual * x[j];
+      add_exactly(expected[j], rounded_away[j], residual * x[j]);
       scale[j] += residual_scale * std::abs(x[j]);
     }
-    recent[length] += loss;
+    add_exactly(expected[length], rounded_away[length], loss);
     scale[length] += loss + std::abs(residual) * z_scale;
-    if (++seen % 1024 == 0) flush();
   });
-  flush();
+  for (std::size_t j = 0; j <= length; ++j) expected[j] += rounded_away[j];
   rows.world.sum(expected);
   rows.world.sum(scale);
 

@@ -1,15 +1,29 @@
 #include <tributary/workloads/logreg/unfused.hpp>
 
+#include <cmath>
+
+#include <tributary/comm/world.hpp>
+#include <tributary/kernels/elementwise.hpp>
 #include <tributary/kernels/logistic_arrays.hpp>
 
 namespace tributary::logreg {
+namespace {
+
+/// The terms whose roundings, at their worst, are still those of a random walk over all `length`.
+Index piece_for(Index length) {
+  return 16 * static_cast<Index>(std::sqrt(length) / 4 + 1);
+}
+
+}  // namespace
 
 template <class Real>
-Unfused<Real>::Unfused(const Stream& stream, linalg::Path path, Index block_rows, bool wait_after_each)
+Unfused<Real>::Unfused(const Stream& stream, linalg::Path path, Index block_rows, Index cols, bool wait_after_each)
     : stream_(stream),
       dense_(linalg::make_dense<Real>(stream, path)),
       temporaries_(uninitialised<Rows<Real>>("tributary::logreg::temporaries", 3, block_rows)),
+      piece_(uninitialised<Rows<Real>>("tributary::logreg::piece", 2, cols)),
       total_(uninitialised<Vector<double>>("tributary::logreg::total", 1)),
+      path_(path),
       wait_after_each_(wait_after_each) {}
 
 template <class Real>
@@ -22,14 +36,45 @@ void Unfused<Real>::accumulate(LabelledRows<Real> rows, ConstVector<Real> beta, 
     if (wait_after_each_) stream_.wait("tributary::logreg: --sync op");
   };
 
-  dense_->multiply_vector("tributary::logreg::margins", linalg::Op::transpose, transposed, beta.data() + first_weight,
-                          0, temporaries.data());
+  find_margins(transposed, beta.data() + first_weight, temporaries.data(), temporaries.data() + temporaries.stride(0));
   pause();
   kernels::logistic_by_arrays<Real>(stream_, temporaries, rows.labels, ConstVector<Real>(beta.data(), first_weight),
                                     Scalar<double>(total_.data()), sums, pause);
-  dense_->multiply_vector("tributary::logreg::gradient", linalg::Op::none, transposed,
-                          temporaries.data() + 2 * temporaries.stride(0), 1, sums.data() + first_weight);
+  add_gradient(transposed, temporaries.data() + 2 * temporaries.stride(0),
+               Vector<Real>(sums.data() + first_weight, rows.cols()));
   pause();
+}
+
+// A library that adds a long sum's terms one after another piles up its roundings on regular data, so it is given
+// short pieces. Kokkos Kernels does that in both products, and a CPU's BLAS in the second.
+
+template <class Real>
+void Unfused<Real>::find_margins(linalg::Matrix<const Real> transposed, const Real* weights, Real* margins,
+                                 Real* spare) {
+  const Index cols = transposed.rows;
+  const Index piece = path_ == linalg::Path::kokkos_kernels ? std::max<Index>(piece_for(cols), 128) : cols;
+  comm::in_pieces(cols, piece, [&](Index first, Index count) {
+    dense_->multiply_vector("tributary::logreg::margins", linalg::Op::transpose, transposed.row_block(first, count),
+                            weights + first, 0, first > 0 ? spare : margins);
+    if (first > 0)
+      kernels::add_rows<Real>(stream_, Rows<Real>(spare, 1, transposed.cols), Vector<Real>(margins, transposed.cols));
+  });
+}
+
+template <class Real>
+void Unfused<Real>::add_gradient(linalg::Matrix<const Real> transposed, const Real* residuals, Vector<Real> gradient) {
+  constexpr const char* label = "tributary::logreg::gradient";
+  if (path_ != linalg::Path::kokkos_kernels && (path_ != linalg::Path::vendor || !runs_on_host))
+    return dense_->multiply_vector(label, linalg::Op::none, transposed, residuals, 1, gradient.data());
+  const Index cols = transposed.rows, piece = piece_for(transposed.cols);
+  const Vector<Real> term(piece_.data(), cols), lost(piece_.data() + cols, cols);
+  const device::Operation operation(stream_, label);
+  stream_.zero(piece_.data(), piece_.size());
+  comm::in_pieces(transposed.cols, piece, [&](Index first, Index count) {
+    dense_->multiply_vector(label, linalg::Op::none, transposed.col_block(first, count), residuals + first, 1,
+                            term.data());
+    kernels::move_into_sum<Real>(stream_, term, gradient, lost);
+  });
 }
 
 template class Unfused<float>;

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include <tributary/io/format.hpp>
+#include <tributary/workloads/exact_sum.hpp>
 #include <tributary/workloads/pipeline/model.hpp>
 
 namespace tributary::pipeline {
@@ -18,7 +19,7 @@ template <class Real>
 std::vector<double> Reference<Real>::times_projection(const std::vector<double>& v) const {
   std::vector<double> product(model_.dim);
   for (Index k = 0; k < model_.dim; ++k) {
-    for (Index c = 0; c < model_.components; ++c) product[k] += projection_[k * model_.components + c] * v[c];
+    product[k] = exact_sum(model_.components, [&](Index c) { return projection_[k * model_.components + c] * v[c]; });
   }
   return product;
 }
@@ -31,10 +32,9 @@ study::Check Reference<Real>::compare(Index batch, const std::vector<double>& fo
   study::Check check{0, std::numeric_limits<Real>::epsilon() * (16 + 4 * length + model_.load)};
   const auto samples = model_.samples();
   for (Index i = 0; i < model_.batch_size; ++i) {
-    double expected = 0;
-    for (Index k = 0; k < model_.dim; ++k) {
-      expected += factor * samples.at<Real>((batch * model_.batch_size + i) * model_.dim + k) * folded[k];
-    }
+    const double expected = factor * exact_sum(model_.dim, [&](Index k) {
+                              return samples.at<Real>((batch * model_.batch_size + i) * model_.dim + k) * folded[k];
+                            });
     check = worse(check, {std::abs(got[i] - expected) / std::max(scale, std::abs(expected)), check.tolerance});
   }
   check.what = formatted("{} of batch {}", what, batch + 1);
@@ -49,14 +49,16 @@ study::Check Reference<Real>::check_linear(Index batch, std::span<const Real> li
 template <class Real>
 study::Check Reference<Real>::check_ballast(Index batch, std::span<const Real> digest) const {
   const auto samples = model_.samples(), probe = model_.probe();
-  std::vector<double> through_y(model_.components);
+  std::vector<double> through_y(model_.components), rounded_away(model_.components);
   for (Index k = 0; k < model_.dim; ++k) {
-    double through_x = 0;
-    for (Index i = 0; i < model_.batch_size; ++i) {
-      through_x += double{samples.at<Real>((batch * model_.batch_size + i) * model_.dim + k)} * probe.at<Real>(i);
+    const double through_x = exact_sum(model_.batch_size, [&](Index i) {
+      return double{samples.at<Real>((batch * model_.batch_size + i) * model_.dim + k)} * probe.at<Real>(i);
+    });
+    for (Index c = 0; c < model_.components; ++c) {
+      add_exactly(through_y[c], rounded_away[c], through_x * projection_[k * model_.components + c]);
     }
-    for (Index c = 0; c < model_.components; ++c) through_y[c] += through_x * projection_[k * model_.components + c];
   }
+  for (Index c = 0; c < model_.components; ++c) through_y[c] += rounded_away[c];
   // An entry of Y YT is about components / sqrt(dim), or components on the diagonal.
   const double load = model_.load,
                scale = load * model_.components * std::sqrt(1.0 + 1.0 * model_.batch_size / model_.dim);
@@ -66,12 +68,10 @@ study::Check Reference<Real>::check_ballast(Index batch, std::span<const Real> d
 template <class Real>
 study::Check Reference<Real>::check_score(Index batch, std::span<const Real> linear, const Score& score) const {
   // From the predictions that were just checked: the sign of one near zero may differ from the reference's.
-  Score expected;
-  for (Index i = 0; i < model_.batch_size; ++i) {
-    const double prediction = linear[i] + Model::bias, target = model_.targets().sign(batch * model_.batch_size + i);
-    expected.squared_error += std::pow(prediction - target, 2);
-    expected.correct += prediction * target > 0 ? 1 : 0;
-  }
+  const auto target = [&](Index i) { return model_.targets().sign(batch * model_.batch_size + i); };
+  const Score expected{
+      exact_sum(model_.batch_size, [&](Index i) { return std::pow(linear[i] + Model::bias - target(i), 2); }),
+      exact_sum(model_.batch_size, [&](Index i) { return (linear[i] + Model::bias) * target(i) > 0 ? 1 : 0; })};
   const double tolerance = std::numeric_limits<double>::epsilon() * (16 + 4 * std::sqrt(model_.batch_size));
   return worse(study::Check{std::abs(score.squared_error / expected.squared_error - 1), tolerance, "the loss"},
                {std::abs(score.correct - expected.correct), tolerance, "the count of right signs"});

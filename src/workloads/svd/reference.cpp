@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 #include <tributary/device/random.hpp>
 #include <tributary/linalg/fortran.hpp>
+#include <tributary/workloads/exact_sum.hpp>
 
 namespace tributary::svd {
 namespace {
@@ -37,18 +37,16 @@ Values triangle_of(HostMatrix& a, Index first, Index count) {
 }
 
 Values times(const HostMatrix& a, const Values& x) {
-  Values y(a.rows);
+  Values y(a.rows), rounded_away(a.rows);
   for (Index j = 0; j < a.cols; ++j) {
-    std::transform(y.begin(), y.end(), a.column(j), y.begin(),
-                   [&](double sum, double entry) { return sum + entry * x[j]; });
+    for (Index i = 0; i < a.rows; ++i) add_exactly(y[i], rounded_away[i], a.column(j)[i] * x[j]);
   }
+  std::transform(y.begin(), y.end(), rounded_away.begin(), y.begin(), std::plus());
   return y;
 }
 
 double dot(const double* a, const double* b, Index length) {
-  if (length <= 256) return std::inner_product(a, a + length, b, 0.0);
-  const Index half = length / 2;  // pairwise, so that the error does not grow with the length
-  return dot(a, b, half) + dot(a + half, b + half, length - half);
+  return exact_sum(length, [=](Index i) { return a[i] * b[i]; });
 }
 
 Values transposed_times(const HostMatrix& a, const Values& x) {
