@@ -1,7 +1,7 @@
 import sys
 
 import pytest
-from report_support import ROOT, call, case, report, row, write
+from report_support import BUILD, ROOT, call, case, report, row, write
 
 
 def compare(folder, old, new, *options):
@@ -42,6 +42,34 @@ def test_verdict(tmp_path, old, new, verdict, status):
     done = compare(tmp_path, *([] if members is None else [case("x", **members)] for members in (old, new)))
     assert verdict in row(done.stdout, "x")
     assert done.returncode == status
+
+
+@pytest.mark.parametrize(
+    ("new", "status"),
+    [
+        ([], 1),
+        ([case("x", status="skipped")], 1),
+        ([case("x", parameters={"rows": 9})], 1),
+        ([case("x"), case("added")], 0),
+    ],
+)
+def test_strict_fails_what_could_not_be_compared(tmp_path, new, status):
+    assert compare(tmp_path, [case("x")], new).returncode == 0
+    assert compare(tmp_path, [case("x")], new, "--strict").returncode == status
+
+
+@pytest.mark.parametrize("finished", [[], [case("x")]])
+def test_a_new_run_that_was_cut_short_fails(tmp_path, finished):
+    whole, short = write(tmp_path / "a.json", [case("x")]), write(tmp_path / "b.json", finished, complete=False)
+    done = report("compare", whole, short)
+    assert done.returncode == 1 and "b.json was cut short" in done.stdout
+    assert report("compare", short, whole).returncode == (0 if finished else 2)
+
+
+def test_a_full_standard_output_is_an_error(tmp_path):
+    results = write(tmp_path / "a.json", [case("x")])
+    done = call("sh", "-c", '"$0" compare "$1" "$1" >/dev/full', BUILD / "tributary-report", results)
+    assert done.returncode == 2 and done.stderr.count("\n") == 1 and "No space left" in done.stderr
 
 
 def test_drift_widens_the_noise(tmp_path):

@@ -22,8 +22,28 @@ def test_transports_from_separate_steps_are_compared(tmp_path):
         return write(tmp_path / f"{comm}.json", cases, ranks=2)
 
     section = transports(runs_of(step("mpi", 2e-6, 1e9), step("nccl", 2e-5, 1e11)))
-    assert "mpi leads from 256 B; nccl takes over from 64 KiB" in section.findings[0]
+    assert "mpi leads from 256 B; nccl takes over between 4 KiB and 64 KiB" in section.findings[0]
     assert points(section.charts[1])["nccl"][256] == approx(2e-5 + 256e-11)
+
+
+def test_noise_names_no_transport(tmp_path):
+    def step(comm, median):
+        samples = [median * factor for factor in (0.97, 1, 1.03)]
+        cases = [{**reduction(8, median, comm), "seconds": {"median": median, "samples": samples}}]
+        return write(tmp_path / f"{comm}.json", cases, ranks=2)
+
+    assert transports(runs_of(step("mpi", 1), step("nccl", 1.15))).findings[0].endswith("no clear winner")
+    # t = 4.604 at 4 degrees of freedom, and 8.5% for the drift between two runs.
+    assert (
+        transports(runs_of(step("mpi", 1), step("nccl", 2)))
+        .findings[0]
+        .endswith("2.00x as fast as nccl (1.60 to 2.50)")
+    )
+
+
+def test_an_option_that_did_nothing_is_not_drawn(tmp_path):
+    cases = [case(sync, parameters={"sync": sync}, unused=["sync"]) for sync in ("end", "block")]
+    assert not choices(runs_of(write(tmp_path / "a.json", cases)), "Waits", "sync").charts
 
 
 def test_meaningless_times_are_not_drawn(tmp_path):
@@ -85,3 +105,16 @@ def test_no_projection_from_a_shared_device(tmp_path):
 def test_no_projection_from_times_that_fall_with_size(tmp_path):
     section = projection(runs_of(measured(tmp_path / "a.json", bandwidth=-1e13)))
     assert not section.charts and "does not fit" in section.notes[0]
+
+
+def test_no_projection_from_a_poor_fit(tmp_path):
+    kernel = case("x", 1e-3, results={"rows": 4000, "cols": 99})
+
+    def with_bend(factor):
+        times = [reduction(size, (1e-5 + size / 1e9) * (factor if size == SIZES[2] else 1)) for size in SIZES]
+        return projection(runs_of(write(tmp_path / "a.json", [kernel, *times], ranks=4)))
+
+    assert with_bend(1.2).charts
+    section = with_bend(9)
+    assert not section.charts and not section.findings
+    assert "by 88%, and more than 25% is refused" in section.notes[0]

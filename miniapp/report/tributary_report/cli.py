@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import io
+import os
 import signal
 import sys
 from pathlib import Path
@@ -43,7 +44,8 @@ def run_html(options: argparse.Namespace) -> int:
 def run_compare(options: argparse.Namespace) -> int:
     if not 0 <= options.drift <= 1e6:
         raise ReportError(f"--drift is {options.drift}; give a percentage from 0 to 1e6")
-    return compare(parse_run(read_json(options.old)), parse_run(read_json(options.new)), options.drift / 100)
+    old, new = parse_run(read_json(options.old)), parse_run(read_json(options.new))
+    return compare(old, new, options.drift / 100, options.strict)
 
 
 def run_portability(options: argparse.Namespace) -> int:
@@ -66,11 +68,15 @@ def make_parser() -> argparse.ArgumentParser:
     html.add_argument("--figure-format", choices=["svg", "png"], default="svg", help="their format (default svg)")
     html.set_defaults(run=run_html)
 
-    pair = commands.add_parser("compare", help="exit 1 if a case is clearly slower, or newly failed")
+    pair = commands.add_parser(
+        "compare", help="exit 1 if a case is clearly slower or newly failed, or the new run was cut short"
+    )
     pair.add_argument("old", metavar="OLD.json")
     pair.add_argument("new", metavar="NEW.json")
     drift = "the change to allow beyond the samples' spread (default %(default)g)"
     pair.add_argument("--drift", type=float, default=100 * DRIFT, metavar="PERCENT", help=drift)
+    strict = "also exit 1 if a case vanished, is skipped, is not comparable or still fails"
+    pair.add_argument("--strict", action="store_true", help=strict)
     pair.set_defaults(run=run_compare)
 
     figure = commands.add_parser("portability", help="each workload's performance portability over the platforms")
@@ -86,7 +92,14 @@ def main(arguments: list[str]) -> int:
         sys.stdout.reconfigure(errors="replace")  # batch jobs often run in an ASCII locale
     options = make_parser().parse_args(arguments)
     try:
-        return int(options.run(options))
+        status = int(options.run(options))
+        sys.stdout.flush()
+        return status
+    except OSError as error:
+        print(
+            f"tributary-report: error: cannot write the standard output: {error.strerror}", file=sys.stderr, flush=True
+        )
+        os._exit(2)  # Python would try again on leaving
     except ReportError as error:
         print(printable(f"tributary-report: error: {error}"), file=sys.stderr)
         return 2

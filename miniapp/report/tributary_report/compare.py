@@ -9,6 +9,7 @@ from .reading import ReportError
 from .results import VARIANTS, Case, Run, describe_differences, problem_differences, within_noise
 
 REGRESSIONS = {"slower", "newly failed"}
+STRICT_REGRESSIONS = REGRESSIONS | {"still failing", "only in old", "skipped", "not comparable"}
 
 
 def judge(old: Case | None, new: Case | None, drift: float) -> tuple[str, str]:
@@ -43,7 +44,7 @@ def caveats(old: Run, new: Run) -> list[str]:
     return notes
 
 
-def compare(old: Run, new: Run, drift: float) -> int:
+def compare(old: Run, new: Run, drift: float, is_strict: bool) -> int:
     """Prints the comparison, and returns the exit status."""
     before, after = ({case.id: case for case in run.cases} for run in (old, new))
     rows = []
@@ -56,7 +57,7 @@ def compare(old: Run, new: Run, drift: float) -> int:
     for note in caveats(old, new):
         print(text.printable(f"Note: {note}"))
     print(", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()))
-    if REGRESSIONS & verdicts.keys():
+    if not new.complete or (STRICT_REGRESSIONS if is_strict else REGRESSIONS) & verdicts.keys():
         return 1
     # A gate that compared nothing must not pass.
     if verdicts.keys() <= {"only in old", "only in new", "skipped", "not comparable"}:

@@ -93,6 +93,8 @@ def parse_case(node: Node, run: Run) -> Case:
         work=node["work"].positive_numbers(),
         results=node["results"].positive_numbers(),
         correctness_only=node["correctness_only"].take(bool, False),
+        unused=[key.take(str) for key in node["unused"].each([])],
+        timed_with=node["timed_with"].take(str, ""),
     )
 
 

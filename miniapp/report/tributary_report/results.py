@@ -16,7 +16,8 @@ Key = TypeVar("Key")
 # Precision does too, here: an answer in f32 is no rival to one in f64.
 VARIANTS = ("placement", "variant", "method", "link", "sync", "pin", "streams", "graph", "comm", "linalg", "block-rows")
 EFFORT = ("repeat", "warmup", "timeout", "no-check", "check", "minbytes", "maxbytes", "stepfactor", "stepbytes")
-PATHS = ("input", "labels", "coefficients", "table", "ids", "weights", "bias", "output", "vectors")
+PATHS = ("input", "labels", "coefficients", "table", "ids", "weights", "bias")
+OUTPUTS = ("output", "vectors")
 
 # Samples of one case are taken together, so their spread misses the drift from one case to the next.
 DRIFT = 0.02
@@ -62,6 +63,8 @@ class Case:
     work: dict[str, float]
     results: dict[str, float]
     correctness_only: bool
+    unused: list[str]
+    timed_with: str
 
     @property
     def timed(self) -> bool:
@@ -85,6 +88,8 @@ class Case:
         value = self.parameters.get(key)
         if value is None or (key == "graph" and not value):  # files without the key had none
             return ""
+        if key in OUTPUTS:  # writing it changes the work, but its name does not
+            return "written"
         return PurePath(str(value)).name if key in PATHS else str(value)
 
     def problem(self, *but: str) -> frozenset[tuple[str, str]]:
@@ -104,7 +109,7 @@ class Case:
 
 
 def within_noise(a: Case, b: Case, drift: float = DRIFT) -> bool | None:
-    """As `within_noise` in src/study/results.cpp; None where a single sample leaves the noise unknown."""
+    """The rule of `compare`; None where a single sample leaves the noise unknown."""
     if min(len(a.samples), len(b.samples)) < 2:
         return None
     return max(a.median / b.median, b.median / a.median) - 1 <= drift + 2 * math.hypot(a.noise, b.noise)

@@ -13,6 +13,7 @@ from .variants import curves_by_title
 
 RANKS, EFFICIENCY = Axis("Ranks", 2), Axis("Parallel efficiency (%)")
 PROJECTED_RANKS = [2**power for power in range(13)]
+WORST_MISFIT = 0.25
 ASSUMPTIONS = [
     "This is a model, not a measurement: a step is the kernel, then one all-reduce of the gradient and the loss.",
     "The kernel's time is proportional to a rank's rows, with no fixed cost of launch and no gain from cache.",
@@ -100,6 +101,13 @@ def project(section: Section, kernel: Case, sweep: list[Case]) -> None:
         own = kernel.median - network.seconds(kernel.run.ranks, size) if network else 0
         if network is None or own <= 0:
             section.notes.append(f"{platform}: {comm} is left out, since the model does not fit its times.")
+            continue
+        if network.misfit > WORST_MISFIT:
+            section.notes.append(
+                f"{platform}: {comm} is left out, since the best line of latency and bandwidth misses one of its times "
+                f"by {network.misfit:.0%}, and more than {WORST_MISFIT:.0%} is refused. Caches or a change of "
+                "algorithm bend the curve; sweep a narrower range, near the size that logreg sends."
+            )
             continue
         for kind in ("strong", "weak"):
             compute = {n: own * (kernel.run.ranks / n if kind == "strong" else 1) for n in PROJECTED_RANKS}

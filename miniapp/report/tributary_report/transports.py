@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from . import text
 from .charts import Axis, Bars, Chart, Lines, Section, Series
-from .results import Case, Run, fastest_along, grouped, timed_cases, within_noise
+from .confidence import clear_lead
+from .results import Case, Run, fastest_along, grouped, timed_cases
 
 Curves = dict[str, dict[float, Case]]
 
@@ -27,19 +28,26 @@ def curves_of(cases: list[Case]) -> Curves:
 
 
 def winners(curves: Curves) -> str:
-    changes, leader, last = [], "", ""
-    for size in sorted({size for curve in curves.values() for size in curve}):
-        entrants = sorted((curve[size] for curve in curves.values() if size in curve), key=lambda case: case.median)
-        if len(entrants) < 2:
+    changes, leader, last_led, last = [], "", "", ""
+    sizes = sorted({size for curve in curves.values() for size in curve})
+    for size in sizes:
+        best, *others = sorted(
+            (curve[size] for curve in curves.values() if size in curve), key=lambda case: case.median
+        )
+        if not others:
             continue
-        best, second = entrants[:2]
-        if within_noise(best, second) is not False:
-            last = f"at {text.size(size)} the best two cannot be told apart"
+        name, comparisons = text.size(size), len(sizes) * len(others) * (len(others) + 1) // 2
+        leads = [lead for other in others if (lead := clear_lead(best, other, comparisons))]
+        if len(leads) < len(others):
+            last = f"at {name} there is no clear winner"
             continue
-        last = f"at {text.size(size)}, {best.comm} is {second.median / best.median:.2f}x as fast as {second.comm}"
+        ratio, (low, high) = others[0].median / best.median, leads[0]
+        last = f"at {name}, {best.comm} is {ratio:.2f}x as fast as {others[0].comm} ({low:.2f} to {high:.2f})"
         if best.comm != leader:
-            changes.append(f"{best.comm} {'takes over' if leader else 'leads'} from {text.size(size)}")
-            leader = best.comm
+            changes.append(
+                f"{best.comm} takes over between {last_led} and {name}" if leader else f"{best.comm} leads from {name}"
+            )
+        leader, last_led = best.comm, name
     return "; ".join([*changes, last])
 
 

@@ -35,14 +35,15 @@ def streams(runs: list[Run]) -> Section:
 def choices(runs: list[Run], title: str, key: str) -> Section:
     """Ranks the configurations of each problem in which the option `key` varies."""
     section = Section(title)
-    cases = [case for case in timed_cases(runs) if case.fom and case.option(key)]
+    cases = [case for case in timed_cases(runs) if case.fom and case.option(key) and key not in case.unused]
     for rivals in grouped(cases, Case.contest).values():
-        keys = differing(rivals, (variant for variant in VARIANTS if variant != "block-rows"))
+        ways = (variant for variant in VARIANTS if variant != "block-rows")
+        keys = [way for way in ways if differing((case for case in rivals if way not in case.unused), [way])]
         if key not in keys:
             continue
         values: dict[str, float] = {}
         for case in sorted(rivals, key=lambda case: -case.fom):
-            others = [f"{other}={case.option(other)}" for other in keys if other != key]
+            others = [f"{other}={case.option(other)}" for other in keys if other not in (key, *case.unused)]
             values.setdefault(", ".join([case.option(key), *others]), case.fom)
         first = rivals[0]
         heading, x = f"{first.workload}: --{key}", Axis(f"Rate ({first.unit})")
