@@ -7,6 +7,9 @@
 # A checkout, or share/tributary in an install tree.
 home=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+# A rank that times out just exits, and srun would otherwise wait for the others.
+export SLURM_KILL_BAD_EXIT=1
+
 fail() {
   echo "tributary job: error: $*" >&2
   exit 2

@@ -6,7 +6,8 @@ add_custom_target(tributary_build_facts
           -P "${PROJECT_SOURCE_DIR}/cmake/BuildFacts.cmake"
   BYPRODUCTS build_facts.hpp VERBATIM)
 
-add_library(tributary_application STATIC application.cpp console.cpp outputs.cpp provenance.cpp runner.cpp)
+add_library(tributary_application STATIC application.cpp claims.cpp console.cpp outputs.cpp provenance.cpp runner.cpp
+                                         same_inputs.cpp trial.cpp)
 add_dependencies(tributary_application tributary_build_facts)
 target_include_directories(tributary_application PRIVATE "${CMAKE_CURRENT_BINARY_DIR}" INTERFACE .)
 target_compile_options(tributary_application PRIVATE ${TRIBUTARY_HOST_OPTIONS})

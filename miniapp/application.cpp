@@ -1,13 +1,17 @@
 #include "application.hpp"
 
 #include <algorithm>
+#include <csignal>
+#include <map>
 #include <optional>
 
 #include <tributary/comm/job.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
+#include <tributary/io/output_file.hpp>
 #include <tributary/measure/limits.hpp>
 
+#include "claims.hpp"
 #include "console.hpp"
 #include "outputs.hpp"
 #include "provenance.hpp"
@@ -17,6 +21,10 @@ namespace tributary {
 namespace {
 
 constexpr int bad_input_status = 2;
+
+double timeout_of(const study::Plan& plan) {
+  return plan.run.number("timeout").value_or(600);
+}
 
 /// Ranks that disagree would wait for each other in different calls, or add up different problems.
 void require_same_plan(const comm::World& world, const study::Plan& plan) {
@@ -33,40 +41,92 @@ void require_same_plan(const comm::World& world, const study::Plan& plan) {
   });
 }
 
-int run_cases(const study::Plan& plan, Runner& runner, Outputs& outputs, const Console& console,
-              study::RunResults& run) {
-  const bool is_dry = plan.run.flag("dry-run");
-  for (const auto& planned : plan.cases) {
-    const auto& result = run.cases.emplace_back(is_dry ? runner.size_up(planned) : runner.run(planned));
-    if (!is_dry && run.cases.size() < plan.cases.size()) outputs.write(run, runner.traces());
-    if (is_dry) {
-      console.print_always(formatted("{}: {}{}\n", planned.id,
-                                     result.status == study::Status::skipped ? "skipped: " : "", result.reason));
-    } else {
-      console.case_done(result);
-    }
-    if (result.refusal != study::Refusal::none) console.error(formatted("{}: {}", planned.id, result.reason));
-  }
+void report_refusal(const Console& console, const study::CaseResult& result) {
+  if (result.refusal != study::Refusal::none) console.error(formatted("{}: {}", result.planned.id, result.reason));
+  if (!result.save_error.empty()) console.error(formatted("{}: {}", result.planned.id, result.save_error));
+}
+
+void report_if_all_skipped(const Console& console, const std::vector<study::CaseResult>& cases) {
   const auto is_plain_skip = [](const auto& result) {
     return result.status == study::Status::skipped && result.refusal == study::Refusal::none;
   };
-  if (std::all_of(run.cases.begin(), run.cases.end(), is_plain_skip)) {
-    console.error("every case was skipped: " + run.cases.front().reason);
+  if (std::all_of(cases.begin(), cases.end(), is_plain_skip))
+    console.error("every case was skipped: " + cases.front().reason);
+}
+
+int run_dry(const study::Plan& plan, Stage& stage) {
+  std::vector<study::CaseResult> cases;
+  for (const auto& planned : plan.cases) {
+    Trial trial(stage, planned);
+    trial.size_up();
+    const auto& result = cases.emplace_back(trial.result);
+    stage.console.print_always(
+        formatted("{}: {}{}\n", planned.id, result.status == study::Status::skipped ? "skipped: " : "", result.reason));
+    report_refusal(stage.console, result);
   }
-  if (is_dry) return exit_status(run.cases);
-  run.findings = find_findings(run.cases);
-  run.complete = true;
-  outputs.write(run, runner.traces());
-  const int status = std::max(exit_status(run.cases), outputs.has_failed() ? bad_input_status : 0);
-  console.print(to_tables(run));
-  console.print_always(to_closing_lines(run, status));
+  report_if_all_skipped(stage.console, cases);
+  return exit_status(cases);
+}
+
+/// Where cases shared an output's name, and each got a file of its own, that name gets a copy of the last one saved.
+bool fill_shared_names(const Stage& stage, const std::vector<study::CaseResult>& cases) {
+  std::map<std::string, std::string> sources;
+  for (const auto& result : cases) {
+    if (!result.fom || !result.save_error.empty()) continue;
+    const auto& outputs = workload_of(result.planned, stage.workloads).outputs;
+    const auto own = outputs(result.planned.parameters), asked = outputs(result.planned.asked);
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      if (own[i] != asked[i]) sources[asked[i]] = own[i];
+    }
+  }
+  try {
+    for (const auto& [path, source] : sources) io::replace_by_copy(path, source);
+  } catch (const InputError& error) {
+    stage.console.error(error.what());
+    return false;
+  }
+  return true;
+}
+
+int run_and_record(const study::Plan& plan, Stage& stage, study::RunResults& run) {
+  const auto& console = stage.console;
+  const bool is_root = stage.world.is_root(), is_info = plan.action == study::Plan::Action::info;
+  Outputs outputs(console, is_root ? plan.run : study::Parameters(), run);
+  run.cases.resize(plan.cases.size());
+  run_cases(stage, plan.cases,
+            {[&] { outputs.take_over(); },
+             [&](std::size_t place, Trial& trial) {
+               const auto& result = run.cases[place] = std::move(trial.result);
+               outputs.add(place, result, trial.trace);
+               console.case_done(result);
+               report_refusal(console, result);
+             }});
+  is_info ? outputs.take_over() : report_if_all_skipped(console, run.cases);
+
+  comm::set_phase("the writing of the results");
+  // The other ranks only wait, and give the root time to say what it is waiting for.
+  comm::set_timeout(timeout_of(plan) + (is_root ? 0 : 5));
+  if (is_root) run.findings = find_findings(run.cases);
+  outputs.finish_files(run);
+  const bool has_copies = !is_root || fill_shared_names(stage, run.cases);
+  if (!is_info) console.print(to_tables(run));
+  outputs.finish_streams();
+  const int status =
+      std::max(is_info ? 0 : exit_status(run.cases), outputs.has_failed() || !has_copies ? bad_input_status : 0);
+  if (!is_info) console.print_always(to_closing_lines(run, status));
   return status;
 }
 
 int carry_out(const study::Plan& plan, const std::vector<Workload>& workloads, const comm::World& world,
               const std::vector<std::string>& command) {
-  const Console console(world.is_root(), plan.run.flag("quiet"), plan.cases.size());
-  Outputs outputs(world, console, plan, workloads);
+  world.together([&] {
+    if (world.is_root()) require_own_outputs(plan, workloads);
+  });
+  // A results file that goes to the standard output has it to itself.
+  const bool is_output_taken = std::any_of(results_keys.begin(), results_keys.end(), [&](const auto& key) {
+    return plan.run.has(key) && io::is_standard_output(plan.run.text(key));
+  });
+  const Console console(world.is_root(), plan.run.flag("quiet"), plan.cases.size(), is_output_taken ? stderr : stdout);
   std::optional<device::Runtime> runtime;
   const auto resources = comm::choose_resources(world);
   world.together([&] { runtime.emplace(plan.kokkos_flags, resources); });
@@ -76,24 +136,25 @@ int carry_out(const study::Plan& plan, const std::vector<Workload>& workloads, c
   const comm::Placement placement(world);
   comm::Transports transports(world, placement, plan.run.text("gpu-aware-mpi"), plan.run.flag("nccl-shared-gpu"));
   study::RunResults run{describe_launch(command, placement, transports)};
-  const bool is_info = plan.action == study::Plan::Action::info;
-  console.print(hardware_summary(run.provenance, transports, is_info));
-  if (!plan.run.flag("dry-run")) {
+  console.print(hardware_summary(run.provenance, transports, plan.action == study::Plan::Action::info));
+  const bool is_dry = plan.run.flag("dry-run");
+  if (!is_dry && !plan.run.flag("no-limits")) {
     comm::set_phase("the measurement of the limits");
     run.limits = measure::measure_limits(world, placement);
     console.print(limits_summary(run.limits));
-    run.complete = is_info;
-    outputs.write(run, {});
   }
   console.print(warnings_summary(run.provenance));
-  if (is_info) return outputs.has_failed() ? bad_input_status : 0;
-  Runner runner({world, placement, transports, run.limits}, workloads, console, plan.run.has("trace"));
-  return run_cases(plan, runner, outputs, console, run);
+  Stage stage{world, placement, transports, run.limits, workloads, console, plan.run.has("trace")};
+  const int status = !is_dry ? run_and_record(plan, stage, run) : plan.cases.empty() ? 0 : run_dry(plan, stage);
+  return static_cast<int>(world.max(std::max(status, console.report_lost_text() ? bad_input_status : 0)));
 }
 
 }  // namespace
 
 int run_application(int argc, char** argv, const std::vector<Workload>& workloads) {
+  // A closed pipe or a quota then fails one write, and does not end the run.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   const std::vector<std::string> command(argv, argv + argc);
   study::Catalogue catalogue;
   for (const auto& workload : workloads) catalogue.push_back(workload.options);
@@ -107,11 +168,12 @@ int run_application(int argc, char** argv, const std::vector<Workload>& workload
     mistake = error.what();
   }
   if (plan.action == study::Plan::Action::print) {
-    Console(comm::Job::is_first_launched()).print(plan.text);
-    return 0;
+    const Console console(comm::Job::is_first_launched());
+    console.print(plan.text);
+    return console.report_lost_text() ? bad_input_status : 0;
   }
 
-  const comm::Job job(plan.run.number("timeout").value_or(600));
+  const comm::Job job(timeout_of(plan), plan.kokkos_flags);
   try {
     job.require_own_launcher();
     job.world().together([&] {

@@ -2,8 +2,9 @@
 
 #include <unistd.h>
 
-#include <cstdio>
+#include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 
 #include <tributary/io/format.hpp>
@@ -21,18 +22,28 @@ bool output_is_terminal() {
   return target.starts_with("/dev/pts/") || target.starts_with("/dev/tty");
 }
 
-void put(std::FILE* file, const std::string& text) {
-  std::fputs(text.c_str(), file);
-  std::fflush(file);
-}
-
 }  // namespace
 
-Console::Console(bool is_speaker, bool is_quiet, std::size_t cases)
-    : is_speaker_(is_speaker), is_quiet_(is_quiet), is_terminal_(output_is_terminal()), cases_(cases) {}
+Console::Console(bool is_speaker, bool is_quiet, std::size_t cases, std::FILE* output)
+    : output_(output),
+      is_speaker_(is_speaker),
+      is_quiet_(is_quiet),
+      is_terminal_(output == stdout && output_is_terminal()),
+      cases_(cases) {}
+
+void Console::put(const std::string& text) const {
+  if (write_error_ == 0 && (std::fputs(text.c_str(), output_) == EOF || std::fflush(output_) == EOF))
+    write_error_ = errno;
+}
+
+bool Console::report_lost_text() const {
+  if (write_error_ == 0 || write_error_ == EPIPE) return false;
+  error(formatted("cannot write the standard output: {}", std::strerror(write_error_)));
+  return true;
+}
 
 void Console::clear_progress() const {
-  if (shows_progress_) put(stdout, "\r\033[K");
+  if (shows_progress_) put("\r\033[K");
   shows_progress_ = false;
 }
 
@@ -42,12 +53,16 @@ void Console::print(const std::string& text) const {
 
 void Console::print_always(const std::string& text) const {
   clear_progress();
-  if (is_speaker_) put(stdout, text);
+  if (is_speaker_) put(text);
 }
 
 void Console::error(const std::string& message) const {
+  note("error: " + message);
+}
+
+void Console::note(const std::string& message) const {
   clear_progress();
-  if (is_speaker_) put(stderr, formatted("tributary: error: {}\n", message));
+  if (is_speaker_) std::fputs(formatted("tributary: {}\n", message).c_str(), stderr);
 }
 
 void Console::case_phase(const std::string& id, const std::string& phase) const {

@@ -1,84 +1,140 @@
 #include "outputs.hpp"
 
+#include <algorithm>
 #include <filesystem>
-#include <map>
+#include <utility>
 
-#include <tributary/comm/job.hpp>
+#include <tributary/device/activity.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/io/output_file.hpp>
 
-#include "runner.hpp"
+#include "claims.hpp"
 
 namespace tributary {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// A pipe or a device cannot be replaced, so it gets the results once, at the end.
-bool is_stream(const std::string& path) {
-  std::error_code ignored;
-  return fs::is_other(path, ignored) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
+/// Where an earlier run's file waits until a run has ended with none of its cases refused.
+std::string keepsake_of(const std::string& path) {
+  return path + ".before-rerun";
 }
-
-/// Who uses each file. Two may share one if they only read it, or would write the same.
-class Claims {
- public:
-  void add(const std::string& path, const std::string& user, const std::string& contents) {
-    if (is_stream(path)) return;
-    std::error_code ignored;
-    const auto [entry, is_new] = users_.try_emplace(fs::weakly_canonical(fs::absolute(path), ignored), user, contents);
-    if (is_new && !contents.empty()) io::require_writable(path);
-    if (entry->second.second == contents) return;
-    throw InputError(formatted("\"{}\" is used by {} and would be overwritten by {}; give each its own file", path,
-                               entry->second.first, user));
-  }
-
- private:
-  std::map<fs::path, std::pair<std::string, std::string>> users_;
-};
 
 }  // namespace
 
-Outputs::Outputs(const comm::World& world, const Console& console, const study::Plan& plan,
-                 const std::vector<Workload>& workloads)
-    : world_(world), console_(console), paths_(plan.run) {
-  world.together([&] {
-    if (!world.is_root()) return;
-    Claims claims;
-    if (!plan.deck.empty()) claims.add(plan.deck, "the run as its deck", "");
-    for (const auto& planned : plan.cases) {
-      for (const auto& option : planned.workload->options) {
-        if (option.kind != study::Kind::input || !planned.parameters.has(option.key)) continue;
-        claims.add(planned.parameters.text(option.key), "--" + option.key, "");
-      }
-    }
-    for (const std::string key : {"json", "csv", "trace"}) {
-      if (paths_.has(key)) claims.add(paths_.text(key), "--" + key, key);
-    }
-    for (const auto& planned : plan.cases) {
-      const auto& list = workload_of(planned, workloads).outputs;
-      for (const auto& path : list ? list(planned.parameters) : std::vector<std::string>{}) {
-        claims.add(path, "case " + planned.id, signature(planned, study::Role::problem));
-      }
-    }
-  });
+Outputs::Outputs(const Console& console, const study::Parameters& paths, const study::RunResults& run)
+    : console_(console), run_(run) {
+  for (const auto& key : results_keys) {
+    if (!paths.has(key)) continue;
+    const auto& path = paths.text(key);
+    const bool is_stream = io::is_stream(path);
+    std::error_code absent;
+    files_.push_back({key, path, is_stream, !is_stream && fs::file_size(path, absent) > 0 && !absent});
+  }
+  write_now();
 }
 
-void Outputs::write(const study::RunResults& run, const std::vector<study::CaseTrace>& traces) {
-  comm::set_phase("the writing of the results");
-  const auto write_one = [&](const char* key, auto render) {
-    if (!world_.is_root() || !paths_.has(key) || (is_stream(paths_.text(key)) && !run.complete)) return;
-    try {
-      io::replace_file(paths_.text(key), render());
-    } catch (const InputError& error) {
-      if (!has_failed_) console_.error(error.what());
-      has_failed_ = true;
+void Outputs::take_over() {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(has_taken_over_, true)) write_now();
+}
+
+void Outputs::add(std::size_t place, const study::CaseResult& result, const std::optional<study::CaseTrace>& trace) {
+  if (files_.empty()) return;
+  const device::Waiting waiting("the writing of a results file");
+  const std::lock_guard lock(mutex_);
+  for (const auto& file : files_) {
+    if (file.key == "json") json_.add(place, result);
+    if (file.key == "csv") csv_.add(place, result, run_.provenance.ranks.size());
+  }
+  if (trace) trace_.add(*trace);
+  if (spent_ < std::chrono::milliseconds(200) + (Clock::now() - start_) / 20) return write_now();
+  is_behind_ = true;
+  if (!writer_.joinable()) writer_ = std::thread([this] { write_later(); });
+}
+
+void Outputs::finish_files(const study::RunResults& run) {
+  stop_writer();
+  run_.findings = run.findings;
+  run_.complete = true;
+  is_whole_ = has_taken_over_ && std::all_of(run.cases.begin(), run.cases.end(),
+                                             [](const auto& result) { return result.refusal == study::Refusal::none; });
+  write_now();
+  for (const auto& file : files_) {
+    if (file.is_stream || errors_.contains(file.key)) continue;
+    std::error_code ignored;
+    if (is_whole_) {
+      fs::remove(keepsake_of(file.path), ignored);
+    } else if (file.is_earlier) {
+      console_.note(formatted("no case ran, so {} still holds the run before", file.path));
+    } else if (fs::exists(keepsake_of(file.path), ignored)) {
+      console_.note(
+          formatted("some cases were refused, so the earlier {} is kept as {}", file.path, keepsake_of(file.path)));
     }
-  };
-  write_one("json", [&] { return to_json(run); });
-  write_one("csv", [&] { return to_csv(run); });
-  write_one("trace", [&] { return to_json(traces); });
-  has_failed_ = world_.any(has_failed_);
+  }
+}
+
+void Outputs::finish_streams() {
+  for (auto& file : files_) {
+    const auto reason = formatted("the writing of {}, which needs a reader if it is a pipe", file.path);
+    const device::Waiting waiting(reason.c_str());
+    if (file.is_stream) write(file);
+  }
+  report_errors();
+}
+
+void Outputs::write(File& file) {
+  try {
+    if (std::error_code ignored; file.is_earlier && !is_whole_ && !fs::exists(keepsake_of(file.path), ignored)) {
+      io::replace_by_copy(keepsake_of(file.path), file.path);
+    }
+    io::replace_file(file.path, file.key == "json"  ? json_.text(run_)
+                                : file.key == "csv" ? csv_.text()
+                                                    : trace_.text());
+    file.is_earlier = false;
+  } catch (const InputError& error) {
+    errors_.try_emplace(file.key, error.what(), false);
+  }
+}
+
+void Outputs::write_files() {
+  for (auto& file : files_) {
+    if (!file.is_stream && (has_taken_over_ || !file.is_earlier)) write(file);
+  }
+  is_behind_ = false;
+}
+
+void Outputs::write_now() {
+  const device::Waiting waiting("the writing of a results file");
+  const auto start = Clock::now();
+  write_files();
+  spent_ += Clock::now() - start;
+  report_errors();
+}
+
+void Outputs::write_later() {
+  std::unique_lock lock(mutex_);
+  while (!stop_signal_.wait_for(lock, std::chrono::seconds(2), [this] { return must_stop_; })) {
+    if (is_behind_) write_files();
+  }
+}
+
+void Outputs::stop_writer() {
+  if (!writer_.joinable()) return;
+  const device::Waiting waiting("the writing of a results file");
+  {
+    const std::lock_guard lock(mutex_);
+    must_stop_ = true;
+  }
+  stop_signal_.notify_one();
+  writer_.join();
+}
+
+void Outputs::report_errors() {
+  for (auto& [key, error] : errors_) {
+    if (!std::exchange(error.second, true)) console_.error(error.first);
+    has_failed_ = true;
+  }
 }
 
 }  // namespace tributary

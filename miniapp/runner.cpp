@@ -1,147 +1,82 @@
 #include "runner.hpp"
 
-#include <algorithm>
-#include <cmath>
-
-#include <tributary/comm/job.hpp>
-#include <tributary/comm/records.hpp>
-#include <tributary/device/activity.hpp>
-#include <tributary/io/format.hpp>
-#include <tributary/io/input_error.hpp>
-#include <tributary/measure/limits.hpp>
+#include <map>
 
 namespace tributary {
 namespace {
 
-using study::CaseResult;
-using study::Status;
+// None of them ends until all are timed, and a job that is killed loses those.
+constexpr std::size_t most_rivals = 12;
 
-linalg::Path resolve_linalg(study::Parameters& parameters) {
-  const bool has_vendor = !linalg::libraries_of(linalg::Path::vendor).empty();
-  if (parameters.is("linalg", "auto")) parameters.set("linalg", has_vendor ? "vendor" : "portable");
-  const auto path = named<linalg::Path>(linalg::path_names, parameters.text("linalg"));
-  if (path == linalg::Path::vendor && !has_vendor)
-    throw Skip("this build has no vendor dense path; use --linalg portable");
-  return path;
+/// The places of the cases that solve each problem, in the order of each one's first.
+std::vector<std::vector<std::size_t>> rivals_among(const std::vector<study::PlannedCase>& cases) {
+  std::vector<std::vector<std::size_t>> groups;
+  std::map<std::string, std::size_t> index;
+  for (std::size_t place = 0; place < cases.size(); ++place) {
+    const bool has_one_sample = cases[place].parameters.optional_count("repeat") == 1;
+    const auto problem = has_one_sample ? "\n" + cases[place].id : signature(cases[place], study::Role::problem);
+    const auto [entry, is_new] = index.try_emplace(problem, groups.size());
+    (is_new ? groups.emplace_back() : groups[entry->second]).push_back(place);
+  }
+  return groups;
 }
+
+/// Cases that are set up side by side.
+class Heat {
+ public:
+  Heat(Stage& stage, const Progress& progress) : stage_(stage), progress_(progress) {}
+
+  /// First runs those that are here, if there is no room beside them. The last to come need not look for room again.
+  void add(std::size_t place, std::unique_ptr<Trial> trial, bool is_last) {
+    if (trial->is_alive()) {
+      const auto need = trial->footprint();
+      const Footprint all{held_.device + need.device, held_.host + need.host};
+      if (trials_.size() == most_rivals || (!trials_.empty() && !stage_.placement.fits(all, room_))) run();
+      if (trials_.empty() && !is_last) {
+        const auto available = comm::Placement::free_bytes();
+        room_ = {available.device / 2, available.host / 2};
+      }
+      trial->set_up();
+      if (trial->is_alive()) held_ = {held_.device + need.device, held_.host + need.host};
+    }
+    if (!trial->is_alive()) return progress_.case_ends(place, *trial);
+    trials_.emplace_back(place, std::move(trial));
+  }
+
+  void run() {
+    if (trials_.empty()) return;
+    progress_.timing_begins();
+    std::vector<measure::Rival> rivals;
+    rivals.reserve(trials_.size());
+    for (const auto& [place, trial] : trials_) rivals.push_back(trial->begin_timing());
+    const auto timings = time_steps(stage_.world, rivals);
+    const auto first = trials_.size() > 1 ? trials_.front().second->result.planned.id : "";
+    for (std::size_t i = 0; i < trials_.size(); ++i) {
+      const auto& [place, trial] = trials_[i];
+      trial->result.timed_with = first;
+      trial->conclude(timings[i]);
+      progress_.case_ends(place, *trial);
+    }
+    trials_.clear();
+    held_ = {};
+  }
+
+ private:
+  Stage& stage_;
+  const Progress& progress_;
+  std::vector<std::pair<std::size_t, std::unique_ptr<Trial>>> trials_;
+  Footprint held_, room_;
+};
 
 }  // namespace
 
-const Workload& workload_of(const study::PlannedCase& planned, const std::vector<Workload>& workloads) {
-  return *std::find_if(workloads.begin(), workloads.end(),
-                       [&](const auto& workload) { return workload.options.name == planned.workload->name; });
-}
-
-void Runner::enter(const CaseResult& result, const std::string& phase) const {
-  comm::set_phase(formatted("{} of case {}", phase, result.planned.id));
-  console_.case_phase(result.planned.id, phase);
-}
-
-CaseResult Runner::admit(const study::PlannedCase& planned, const std::function<void(Case&, CaseResult&)>& then) {
-  CaseResult result{planned};
-  auto& parameters = result.planned.parameters;
-  const auto& world = machine_.world;
-  const auto refuse = [&](study::Refusal refusal, const std::string& reason) {
-    result = {.planned = result.planned, .refusal = refusal, .reason = reason};
-  };
-  comm::set_timeout(parameters.number("timeout").value_or(0));
-  enter(result, "the set-up");
-  const auto region_name = "tributary::case " + planned.id;
-  const device::Region region(region_name.c_str());
-  std::string data_shape;
-  try {
-    if (world.size() < planned.min_ranks) throw Skip(formatted("needs at least {} ranks", planned.min_ranks));
-    const bool is_linalg_chosen = !parameters.is("linalg", "auto");
-    const auto path = resolve_linalg(parameters);
-    const auto transport = machine_.transports.resolve(parameters.text("comm"));
-    parameters.set("comm", transport);
-    const auto communicator = machine_.transports.open(transport);
-    result.correctness_only = machine_.transports.is_correctness_only(transport);
-    const auto work = workload_of(planned, workloads_)
-                          .make_case({world, *communicator, path, parameters, result.notes, is_linalg_chosen});
-    data_shape = work->data_shape();
-    machine_.placement.require_room(work->footprint());
-    then(*work, result);
-  } catch (const Skip& skip) {
-    refuse(study::Refusal::none, skip.what());
-  } catch (const NoRoom& error) {
-    refuse(study::Refusal::memory, (data_shape.empty() ? "" : data_shape + ", which ") + error.what());
-  } catch (const InputError& error) {
-    refuse(study::Refusal::input, error.what());
+void run_cases(Stage& stage, const std::vector<study::PlannedCase>& cases, const Progress& progress) {
+  for (const auto& places : rivals_among(cases)) {
+    Heat heat(stage, progress);
+    for (const std::size_t place : places)
+      heat.add(place, std::make_unique<Trial>(stage, cases[place]), place == places.back());
+    heat.run();
   }
-  return result;
-}
-
-CaseResult Runner::size_up(const study::PlannedCase& planned) {
-  return admit(planned, [&](Case& work, CaseResult& result) {
-    const auto need = work.footprint();
-    const auto most = [&](double bytes) { return with_unit(machine_.world.max(bytes), study::Unit::bytes); };
-    result.status = Status::unchecked;
-    if (device::build().runs_on_host) {
-      result.reason = most(need.device + need.host) + " of memory a rank";
-    } else {
-      result.reason = most(need.device) + " of device and ";
-      result.reason += most(need.host) + " of host memory a rank";
-    }
-  });
-}
-
-CaseResult Runner::run(const study::PlannedCase& planned) {
-  return admit(planned, [this](Case& work, CaseResult& result) { measure(work, result); });
-}
-
-void Runner::measure(Case& work, CaseResult& result) {
-  const auto& world = machine_.world;
-  const auto& parameters = result.planned.parameters;
-  work.set_up();
-
-  enter(result, "the timing");
-  measure::Sampling sampling{parameters.count("warmup")};
-  if (parameters.has("repeat")) sampling.repeat = parameters.count("repeat");
-  work.adjust(sampling);
-  work.time_parts([&](const measure::Step& part) {
-    auto shorter = sampling;
-    shorter.budget /= 4;
-    return time_step(world, part, shorter).seconds.median;
-  });
-  const measure::Step step{[&] { work.enqueue(); }, [&] { work.finish(); }, [&] { work.prepare(); }};
-  const auto timing = time_step(world, step, sampling);
-  result.seconds = timing.seconds;
-  result.status = Status::unchecked;
-  if (!parameters.flag("no-check")) {
-    enter(result, "the check");
-    judge(work.check(), result);
-  }
-
-  enter(result, "the report");
-  work.report(timing, result);
-  if (result.correctness_only) result.notes.emplace_back("correctness only: NCCL ran over sockets on a shared GPU");
-  if (result.status == Status::failed) {
-    result.fom.reset();
-  } else {
-    work.save();
-    const auto cache = static_cast<double>(device::properties().cache_bytes);
-    if (!machine_.placement.is_shared()) measure::rate_against_limits(machine_.limits, world.size(), cache, result);
-  }
-  if (!is_tracing_) return;
-  enter(result, "the trace");
-  auto traced = trace_step(world, step);
-  if (traced.is_cut_short) result.notes.emplace_back("the trace shows only the first operations of the step");
-  traces_.push_back({result.planned.id, std::move(traced.spans)});
-}
-
-/// The worst rank's check is the case's.
-void Runner::judge(study::Check check, CaseResult& result) const {
-  const auto all = all_gather_records(machine_.world, check);
-  check = all.front();
-  for (const auto& other : all) check = check.tolerance + check.error == 0 ? other : worse(check, other);
-  result.status = check.passed() ? Status::passed : Status::failed;
-  if (!check.passed()) {
-    result.reason = std::isfinite(check.error) ? formatted("error {:.3g}, above the tolerance {:.3g}, in {}",
-                                                           check.error, check.tolerance, check.what)
-                                               : formatted("no finite result in {}", check.what);
-  }
-  result.check = std::move(check);
 }
 
 }  // namespace tributary

@@ -1,7 +1,7 @@
 #include <tributary/comm/communicator.hpp>
 
+#include <algorithm>
 #include <stdexcept>
-#include <utility>
 
 #include <tributary/device/activity.hpp>
 #include <tributary/io/format.hpp>
@@ -10,25 +10,29 @@ namespace tributary::comm {
 
 void Communicator::exchange(const Stream& stream, std::span<const Message> sends, std::span<const Message> receives) {
   const device::Operation operation(stream, "tributary::comm::exchange");
-  const auto split = [&](std::span<const Message> all, std::vector<Message>& remote) {
-    Message own;
+  const auto split = [&](std::span<const Message> all, std::vector<Message>& remote, bool is_send) {
     remote.clear();
-    seen_.resize(world_.size());
-    ++round_;
     for (const auto& message : all) {
       if (message.peer < 0 || message.peer >= world_.size() || message.bytes < 0) {
         throw std::invalid_argument(formatted("tributary::comm: a message of {} bytes for rank {} of {}", message.bytes,
                                               message.peer, world_.size()));
       }
-      if (message.bytes > 0 && std::exchange(seen_[message.peer], round_) == round_) {
-        throw std::invalid_argument(
-            formatted("tributary::comm: two messages one way for rank {} in one exchange", message.peer));
-      }
-      if (message.bytes > 0) (message.peer == world_.rank() ? own : remote.emplace_back()) = message;
+      if (message.bytes > 0) remote.push_back(message);
     }
+    std::sort(remote.begin(), remote.end(),
+              [&](auto& a, auto& b) { return distance(a, is_send) < distance(b, is_send); });
+    const auto twin =
+        std::adjacent_find(remote.begin(), remote.end(), [](auto& a, auto& b) { return a.peer == b.peer; });
+    if (twin != remote.end()) {
+      throw std::invalid_argument(
+          formatted("tributary::comm: two messages one way for rank {} in one exchange", twin->peer));
+    }
+    if (remote.empty() || remote.front().peer != world_.rank()) return Message{};
+    const Message own = remote.front();
+    remote.erase(remote.begin());
     return own;
   };
-  const Message from = split(sends, sends_), to = split(receives, receives_);
+  const Message from = split(sends, sends_, true), to = split(receives, receives_, false);
   if (from.bytes != to.bytes) {
     throw std::invalid_argument(
         formatted("tributary::comm: this rank sends itself {} bytes, but receives {}", from.bytes, to.bytes));

@@ -56,18 +56,21 @@ class Communicator {
   }
 
  protected:
+  /// The steps round the ring of ranks from a message's sender to its receiver, on which both agree.
+  int distance(const Message& message, bool is_send) const {
+    return ((is_send ? 1 : -1) * (message.peer - world_.rank()) + world_.size()) % world_.size();
+  }
+
   /// Throws std::invalid_argument unless `bytes` are within `reserved`, which is negative before `reserve`.
   static void require_reserved(Index bytes, Index reserved);
 
  private:
-  /// As `exchange`, with no message that is empty or for this rank.
+  /// As `exchange`, with no message that is empty or for this rank, in the order of their `distance`.
   virtual void exchange_remote(const Stream& stream, std::span<const Message> sends,
                                std::span<const Message> receives) = 0;
 
   const World& world_;
   std::vector<Message> sends_, receives_;
-  std::vector<Index> seen_;  // for each peer, the last round of checks that met it
-  Index round_ = 0;
 };
 
 /// MPI on the device's own pointers.

@@ -12,7 +12,9 @@
 #include <mutex>
 #include <thread>
 
+#include <tributary/comm/launcher.hpp>
 #include <tributary/device/activity.hpp>
+#include <tributary/device/runtime.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 
@@ -33,6 +35,7 @@ std::atomic<int> rank = 0, ranks = 1;
 std::atomic<bool> is_on_first_node = true;
 std::atomic<double> timeout_seconds = 0;
 
+std::thread::id main_thread;
 std::mutex watch_mutex;
 std::condition_variable watch_signal;
 bool is_watching = false;
@@ -85,35 +88,19 @@ void watch() {
   }
 }
 
-struct Launch {
-  const char* variable;
-  long size, rank;
-};
-
-/// What the launcher says of a job of several processes.
-Launch launch_of_several() {
-  const auto number = [](const char* name) { return std::getenv(name) ? std::atol(std::getenv(name)) : 0; };
-  constexpr std::array<std::array<const char*, 2>, 5> launchers{{{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
-                                                                 {"PMI_SIZE", "PMI_RANK"},
-                                                                 {"MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_RANK"},
-                                                                 {"PALS_LOCAL_SIZE", "PALS_RANKID"},
-                                                                 {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}}};
-  for (const auto& [size, own] : launchers) {
-    // Slurm's variables are inherited by an mpirun inside a step, whose own then tell the truth.
-    const bool is_overruled =
-        std::string_view(size).starts_with("SLURM") && (number("OMPI_COMM_WORLD_SIZE") == 1 || number("PMI_SIZE") == 1);
-    if (number(size) > 1 && !is_overruled) return {size, number(size), number(own)};
-  }
-  return {nullptr, 1, 0};
-}
-
 }  // namespace
 
-Job::Job(double timeout) {
+Job::Job(double timeout, const std::vector<std::string>& kokkos_flags) {
+  main_thread = std::this_thread::get_id();
   std::set_terminate(on_uncaught_exception);
   set_timeout(timeout);
   is_watching = true;
   watchdog = new std::thread(watch);
+  {
+    // A GPU-aware MPI binds itself to the current device as it starts, and Cray's picks the network card by it.
+    const device::Waiting waiting("the choice of the device");
+    device::choose_early(kokkos_flags, launcher_local_rank());
+  }
   const device::Waiting waiting("MPI_Init");
   int provided = 0;
   check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
@@ -195,8 +182,9 @@ void abort_job(const std::string& what) {
   } else {
     std::this_thread::sleep_for(speaking_turn);
   }
-  if (ranks > 1) {
-    // MPI_Abort also ends a stopped rank, but can itself block on the main thread's call.
+  // Under MPI_THREAD_FUNNELED no other thread may call MPI. It just exits, and the launcher ends the other ranks.
+  if (ranks > 1 && std::this_thread::get_id() == main_thread) {
+    // MPI_Abort can itself block on a rank that has stopped.
     std::signal(SIGALRM, [](int) { _exit(fault_status); });
     alarm(3);
     MPI_Abort(MPI_COMM_WORLD, fault_status);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include <tributary/comm/world.hpp>
 
@@ -16,7 +17,8 @@ namespace tributary::comm {
 /// wait for the ranks or the device again.
 class Job {
  public:
-  explicit Job(double timeout);
+  /// Chooses the device first, as the launcher or `kokkos_flags` say.
+  explicit Job(double timeout, const std::vector<std::string>& kokkos_flags = {});
   Job(const Job&) = delete;
   ~Job();
 

@@ -20,7 +20,7 @@ class StagedMpi final : public Communicator {
   StagedMpi(const World& world, Index chunk_bytes) : Communicator(world), chunk_bytes_(chunk_bytes / 8 * 8) {}
 
   double staging_bytes(double bytes) const override {
-    const double least = 16.0 * world().size();  // an exchange needs a part for each message
+    constexpr double least = 16;  // an element each way
     return std::max(least, chunk_bytes_ > 0 ? static_cast<double>(slots * chunk_bytes_) : bytes);
   }
 
@@ -85,34 +85,49 @@ class StagedMpi final : public Communicator {
     staging_free_.record(stream);
   }
 
-  /// In rounds, in which every message has an equal part of the staging buffer. Both ends know that part's size.
+  /// Half of the staging buffer is for each direction, and messages are cut into pieces that fill a half. A round takes
+  /// as many pieces as fit. Ranks may end their rounds at different pieces, but all take them in one order, by offset
+  /// and then by distance, so the earliest piece that is left is always under way at both its ends.
   void exchange_remote(const Stream& stream, std::span<const Message> sends,
                        std::span<const Message> receives) override {
     require_reserved(0, room());
-    const Index part = staging_.size() / (Index{2} * (world().size() - 1));
-    stream.wait_for(staging_free_);
-    for (Index done = 0;; done += part) {
-      char* next = staging_.data();
-      const auto stage = [&](std::span<const Message> messages, std::vector<Message>& staged, auto then) {
-        staged.clear();
-        for (const auto& message : messages) {
-          if (message.bytes <= done) continue;
-          staged.push_back({message.peer, next, std::min(part, message.bytes - done)});
-          then(static_cast<char*>(message.data) + done, next, staged.back().bytes);
-          next += part;
-        }
-      };
-      stage(sends, outgoing_,
-            [&](char* device, char* host, Index bytes) { stream.copy(to_host, host, device, bytes); });
-      char* const arrivals = next;
-      stage(receives, incoming_, [](char*, char*, Index) {});
-      if (outgoing_.empty() && incoming_.empty()) break;
+    const Index half = staging_.size() / 2;
+    Index longest = 0, sent = 0, received = 0;
+    for (const auto& messages : {sends, receives}) {
+      for (const auto& message : messages) longest = std::max(longest, message.bytes);
+    }
+    const auto finish_round = [&] {
       stream.wait(mpi_uses_staging);
       mpi::exchange(world(), outgoing_, incoming_);
-      next = arrivals;
-      stage(receives, incoming_,
-            [&](char* device, char* host, Index bytes) { stream.copy(to_device, device, host, bytes); });
+      for (std::size_t i = 0; i < incoming_.size(); ++i) {
+        stream.copy(to_device, destinations_[i], static_cast<char*>(incoming_[i].data), incoming_[i].bytes);
+      }
+      outgoing_.clear(), incoming_.clear(), destinations_.clear();
+      sent = received = 0;
+    };
+    stream.wait_for(staging_free_);
+    for (Index offset = 0; offset < longest; offset += half) {
+      auto send = sends.begin(), receive = receives.begin();
+      while (send != sends.end() || receive != receives.end()) {
+        const int out = send == sends.end() ? world().size() : distance(*send, true);
+        const int in = receive == receives.end() ? world().size() : distance(*receive, false);
+        const Message from = out <= in ? *send++ : Message{}, to = in <= out ? *receive++ : Message{};
+        const Index sending = std::clamp<Index>(from.bytes - offset, 0, half);
+        const Index receiving = std::clamp<Index>(to.bytes - offset, 0, half);
+        if (sent + sending > half || received + receiving > half) finish_round();
+        if (sending > 0) {
+          outgoing_.push_back({from.peer, staging_.data() + sent, sending});
+          stream.copy(to_host, staging_.data() + sent, static_cast<char*>(from.data) + offset, sending);
+        }
+        if (receiving > 0) {
+          incoming_.push_back({to.peer, staging_.data() + half + received, receiving});
+          destinations_.push_back(static_cast<char*>(to.data) + offset);
+        }
+        sent += sending;
+        received += receiving;
+      }
     }
+    finish_round();
     staging_free_.record(stream);
   }
 
@@ -122,6 +137,7 @@ class StagedMpi final : public Communicator {
   Event staging_free_;
   std::array<Event, slots> arrived_, left_;
   std::vector<Message> outgoing_, incoming_;
+  std::vector<char*> destinations_;  // of the incoming pieces
 };
 
 }  // namespace

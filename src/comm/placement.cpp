@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <set>
 
+#include <tributary/comm/launcher.hpp>
 #include <tributary/comm/records.hpp>
 #include <tributary/device/activity.hpp>
 #include <tributary/device/host_machine.hpp>
@@ -26,6 +26,14 @@ double load_on(const World& world, const std::vector<int>& cpus, int threads) {
   return sum / static_cast<double>(cpus.size());
 }
 
+/// Whether the launcher numbers this node's ranks from 0, each once, so that the device chosen before MPI can stay.
+bool launcher_is_right(const World& node) {
+  std::vector<double> taken(node.size());
+  if (const int own = launcher_local_rank().value_or(0); own < node.size()) taken[own] = 1;
+  node.sum(taken);
+  return std::count(taken.begin(), taken.end(), 1) == node.size();
+}
+
 std::string shortfall(const std::string& kind, const std::string& where, double need, double available, int ranks) {
   using study::Unit;
   return formatted("needs {} of {} memory{}, but {} has {} free; use a smaller size or more {}",
@@ -39,27 +47,31 @@ device::Runtime::Defaults choose_resources(const World& world) {
   const bool is_bound = std::getenv("OMP_PROC_BIND") != nullptr || std::getenv("OMP_PLACES") != nullptr;
   // OpenMP has narrowed a bound rank's mask to its first place by now, so the mask says nothing of its share.
   const double ranks_per_cpu = load_on(world, device::thread_cpus(), 1);
-  return {.device = world.local_rank() % std::max(device::visible_devices(), 1),
+  const bool stays = launcher_is_right(World(world.node_handle()));
+  return {.device =
+              (stays ? launcher_local_rank().value_or(0) : world.local_rank()) % std::max(device::visible_devices(), 1),
           .threads = is_bound ? 0 : std::max(1, static_cast<int>(1 / ranks_per_cpu + 1e-6)),
           .quiet = !world.is_root() || !is_bound};
 }
 
-Placement::Placement(const World& world) : world_(world) {
+Placement::Placement(const World& world) : world_(world), node_(world.node_handle()) {
   const auto& device = device::properties();
-  ranks_ = all_gather_records<study::RankInfo>(
+  ranks_ = gather_records<study::RankInfo>(
       world, {world.rank(), device::host_name(), device.name, device.uuid, device::cpu_ranges(device::host_cpus())});
-  std::set<std::pair<std::string, std::string>> devices;
-  for (const auto& rank : ranks_) devices.emplace(rank.host, rank.uuid);
+  seats_ = all_gather_records<Seat>(node_, {device.uuid, device.card, device.has_own_memory});
+  const auto sharing = sharing_among(seats_);
+  const auto devices = static_cast<Index>(world.sum(node_.is_root() ? sharing.devices : 0));
+  is_partitioned_ = world.any(sharing.is_partitioned);
   const bool on_host = device::build().runs_on_host;
   const double load = world.max(load_on(world, device::host_cpus(), device::host_threads()));
   const bool shares_cores = load > 1 + 1e-6;
-  const bool shares_gpus = !on_host && std::ssize(devices) < world.size();
+  const bool shares_gpus = !on_host && devices < world.size();
   is_shared_ = on_host ? shares_cores : shares_gpus;
 
   if (shares_gpus) {
     warnings_.push_back(
         formatted("{} ranks share {}, so results are right but times say little; start one rank per GPU", world.size(),
-                  study::counted(std::ssize(devices), "GPU")));
+                  study::counted(devices, "GPU")));
   }
   if (shares_cores) {
     warnings_.push_back(formatted(
@@ -67,43 +79,53 @@ Placement::Placement(const World& world) : world_(world) {
         "threads, or give each rank its own cores (mpirun --bind-to core, srun -c)",
         load));
   }
-  if (world.any(!on_host && !shares_gpus && world.local_size() > 1 && device::visible_devices() == 1)) {
+  if (world.any(!on_host && !shares_gpus && !is_partitioned_ && world.local_size() > 1 &&
+                device::visible_devices() == 1)) {
     warnings_.emplace_back(
         "per-task binding hides the node's other GPUs from each rank; on NVIDIA that breaks peer copies in MPI and "
         "NCCL, "
         "so use --gpus-per-node with --gpu-bind=none, unless the site's own recipe binds per task");
   }
+  if (world.any(!launcher_is_right(node_) && device::visible_devices() > 1)) {
+    warnings_.emplace_back(
+        "the launcher does not number a node's ranks, so MPI started before each had its GPU; a GPU-aware MPI may then "
+        "use the wrong one, so set KOKKOS_DEVICE_ID for each rank");
+  }
+}
+
+Demand Placement::demand(Footprint need) const {
+  return demand_on(seats_, all_gather_records(node_, need), node_.rank());
+}
+
+Footprint Placement::free_bytes() {
+  return {device::free_bytes(), device::host_free_bytes()};
+}
+
+bool Placement::fits(Footprint need, Footprint available) const {
+  const auto total = demand(need).bytes;
+  return !world_.any(total.device > available.device || total.host > available.host);
 }
 
 void Placement::require_room(Footprint need) const {
-  const bool on_host = device::properties().uuid.empty();
-  if (on_host) need = {0, need.device + need.host};
-  std::vector<double> needs(2 * ranks_.size());
-  needs[world_.rank()] = need.device;
-  needs[ranks_.size() + world_.rank()] = need.host;
-  world_.sum(needs);
+  const auto total = demand(need);
   world_.together([&] {
-    Footprint total;
-    int on_device = 0, on_node = 0;
-    for (int rank = 0; rank < world_.size(); ++rank) {
-      if (shares_memory(rank)) total.device += needs[rank], ++on_device;
-      if (shares_host(rank)) total.host += needs[ranks_.size() + rank], ++on_node;
+    const auto available = free_bytes();
+    if (total.bytes.device > available.device) {
+      throw NoRoom(shortfall("device", formatted("the {} of rank {}", device::properties().name, world_.rank()),
+                             total.bytes.device, available.device, total.on_device));
     }
-    const auto& own = ranks_[world_.rank()];
-    if (const double available = device::free_bytes(); total.device > available) {
-      throw NoRoom(shortfall("device", formatted("the {} of rank {}", own.device, own.rank), total.device, available,
-                             on_device));
-    }
-    if (const double available = device::host_free_bytes(); total.host > available) {
-      throw NoRoom(shortfall("host", own.host, total.host, available, on_node));
+    if (total.bytes.host > available.host) {
+      throw NoRoom(shortfall("host", device::host_name(), total.bytes.host, available.host, node_.size()));
     }
   });
 }
 
 double Placement::free_share() const {
-  const auto sharers =
-      std::count_if(ranks_.begin(), ranks_.end(), [&](auto& other) { return shares_memory(other.rank); });
-  return device::free_bytes() / static_cast<double>(sharers);
+  // What a byte on every rank's device takes of each memory.
+  const auto unit = demand_on(seats_, std::vector(seats_.size(), Footprint{1, 0}), node_.rank()).bytes;
+  const auto available = free_bytes();
+  return std::min(unit.device > 0 ? available.device / unit.device : INFINITY,
+                  unit.host > 0 ? available.host / unit.host : INFINITY);
 }
 
 }  // namespace tributary::comm

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <tributary/comm/neighbours.hpp>
 #include <tributary/comm/world.hpp>
 #include <tributary/device/buffer.hpp>
 #include <tributary/device/runtime.hpp>
@@ -19,10 +20,13 @@ class Placement {
   /// Collective.
   explicit Placement(const World& world);
 
+  /// Empty but on the root.
   const std::vector<study::RankInfo>& ranks() const { return ranks_; }
 
   /// Whether any two ranks have one device. On a host back end a rank's device is its cores.
   bool is_shared() const { return is_shared_; }
+  /// Whether any two have parts of one card, each with its own memory and multiprocessors.
+  bool is_partitioned() const { return is_partitioned_; }
   bool is_one_node() const { return world_.local_size() == world_.size(); }
 
   /// What silently ruins a measurement here, each with its remedy.
@@ -31,17 +35,24 @@ class Placement {
   /// Collective. Throws NoRoom on every rank unless all have room for their `need`, beside those they share with.
   void require_room(Footprint need) const;
 
+  /// The free memory of this rank's device and host.
+  static Footprint free_bytes();
+
+  /// Collective. Whether every rank's `need`, beside those that it shares with, is within what it has `available`.
+  bool fits(Footprint need, Footprint available) const;
+
   /// This rank's part of the free memory of its device.
   double free_share() const;
 
  private:
-  bool shares_host(int other) const { return ranks_[other].host == ranks_[world_.rank()].host; }
-  bool shares_memory(int other) const { return shares_host(other) && ranks_[other].uuid == ranks_[world_.rank()].uuid; }
+  Demand demand(Footprint need) const;
 
   const World& world_;
+  World node_;
+  std::vector<Seat> seats_;  // of this node's ranks
   std::vector<study::RankInfo> ranks_;
   std::vector<std::string> warnings_;
-  bool is_shared_ = false;
+  bool is_shared_ = false, is_partitioned_ = false;
 };
 
 }  // namespace tributary::comm

@@ -3,9 +3,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include <tributary/comm/neighbours.hpp>
 #include <tributary/io/data_file.hpp>
 #include <tributary/study/results.hpp>
 #include <tributary/study/trace.hpp>
+
+namespace tributary {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Footprint, device, host)
+}
 
 namespace tributary::io {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SeenLabel, name, where)
@@ -18,6 +23,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Span, rank, lane, name, start, end)
 }  // namespace tributary::study
 
 namespace tributary::comm {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Seat, uuid, card, has_own_memory)
+
 namespace {
 
 template <class Record>
@@ -47,9 +55,17 @@ std::vector<Record> gather_records(const World& world, const Record& own) {
   return decoded<Record>(world.gather(encoded(own)));
 }
 
-template std::vector<io::LabelCensus> all_gather_records(const World&, const io::LabelCensus&);
-template std::vector<study::Check> all_gather_records(const World&, const study::Check&);
-template std::vector<study::RankInfo> all_gather_records(const World&, const study::RankInfo&);
+template <class Record>
+Record broadcast_record(const World& world, const Record& own, int root) {
+  return decoded<Record>({world.broadcast(encoded(own), root)}).front();
+}
+
+template io::LabelCensus broadcast_record(const World&, const io::LabelCensus&, int);
+template study::Check broadcast_record(const World&, const study::Check&, int);
+template std::vector<Footprint> all_gather_records(const World&, const Footprint&);
+template std::vector<Seat> all_gather_records(const World&, const Seat&);
+template std::vector<io::LabelCensus> gather_records(const World&, const io::LabelCensus&);
+template std::vector<study::RankInfo> gather_records(const World&, const study::RankInfo&);
 template std::vector<std::vector<study::Span>> gather_records(const World&, const std::vector<study::Span>&);
 
 }  // namespace tributary::comm

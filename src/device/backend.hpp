@@ -11,6 +11,9 @@ namespace tributary::device::backend {
 
 Properties query_properties();
 
+/// Before Kokkos starts. Only CUDA and HIP have a current device.
+void make_current(int device);
+
 /// One new instance per weight; or just one, where they could not run side by side.
 std::vector<Instance> make_instances(const std::vector<int>& weights);
 

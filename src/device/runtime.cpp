@@ -56,6 +56,17 @@ const Properties& properties() {
   return facts;
 }
 
+void choose_early(const std::vector<std::string>& flags, std::optional<int> local_rank) {
+  const int devices = visible_devices();
+  const char* wanted = std::getenv("KOKKOS_DEVICE_ID");
+  const std::string prefix = "--kokkos-device-id=";
+  for (const auto& flag : flags) wanted = flag.starts_with(prefix) ? &flag[prefix.size()] : wanted;
+  if (devices == 0) return;
+  const bool follows_launcher = local_rank && !is_set(flags, "map-device-id-by", {"KOKKOS_MAP_DEVICE_ID_BY"});
+  const int device = wanted != nullptr ? std::atoi(wanted) : follows_launcher ? *local_rank % devices : -1;
+  if (device >= 0 && device < devices) backend::make_current(device);
+}
+
 int host_threads() {
   return static_cast<int>(Kokkos::DefaultHostExecutionSpace().concurrency());
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Properties {
   std::size_t cache_bytes = 0;
   std::size_t scratch_bytes = 1 << 16;  ///< the fast scratch memory of one multiprocessor
   int registers = 1 << 16;              ///< of 32 bits, in one multiprocessor
+  std::string card = {};                ///< the bus address, where one card may hold several devices, as under MIG
+  bool has_own_memory = false;          ///< not so on a CPU, or an APU such as the MI300A
 };
 
 /// What this build of Kokkos is.
@@ -33,6 +36,10 @@ double free_bytes();
 
 /// Devices that this process can see; 0 on a host back end. It may be asked before Kokkos starts.
 int visible_devices();
+
+/// Before Kokkos starts, makes current the device that `Runtime` would take from these `flags` and `local_rank`.
+/// What is wrong with either is left for `Runtime` to report.
+void choose_early(const std::vector<std::string>& flags, std::optional<int> local_rank);
 
 /// The threads of the default host execution space.
 int host_threads();

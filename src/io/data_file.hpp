@@ -78,6 +78,9 @@ template <class Real>
 LabelCensus read_labels(const std::string& path, std::int64_t total_rows, std::int64_t first_row,
                         std::span<Real> labels);
 
+/// The file's one or two labels, in order of appearance. A third is refused.
+LabelCensus merge_labels(const std::vector<LabelCensus>& censuses);
+
 /// Settles the positive class from every rank's census, in rank order, and rewrites the codes that came with
 /// `censuses[mine]` as 0 and 1. Returns a sentence that names the classes.
 template <class Real>

@@ -14,23 +14,6 @@ std::string number_name(double value) {
   return formatted("{}", value + 0.0);
 }
 
-/// The file's one or two labels, in order of appearance.
-std::vector<SeenLabel> merge(const std::vector<LabelCensus>& censuses) {
-  std::vector<SeenLabel> classes;
-  for (const auto& census : censuses) {
-    for (const SeenLabel& label : census) {
-      if (std::any_of(classes.begin(), classes.end(), [&](const SeenLabel& c) { return c.name == label.name; }))
-        continue;
-      if (classes.size() == 2) {
-        refuse("{} is {}, a third label after {} and {}; correct it, or choose a column of two classes with --label",
-               label.where, excerpt(label.name), excerpt(classes[0].name), excerpt(classes[1].name));
-      }
-      classes.push_back(label);
-    }
-  }
-  return classes;
-}
-
 std::string requested_class(const std::vector<SeenLabel>& classes, const std::string& positive) {
   const auto number = parse_number(positive);
   std::string name = number ? number_name(*number) : positive;
@@ -61,6 +44,22 @@ std::string default_class(const std::vector<SeenLabel>& classes) {
 }
 
 }  // namespace
+
+LabelCensus merge_labels(const std::vector<LabelCensus>& censuses) {
+  std::vector<SeenLabel> classes;
+  for (const auto& census : censuses) {
+    for (const SeenLabel& label : census) {
+      if (std::any_of(classes.begin(), classes.end(), [&](const SeenLabel& c) { return c.name == label.name; }))
+        continue;
+      if (classes.size() == 2) {
+        refuse("{} is {}, a third label after {} and {}; correct it, or choose a column of two classes with --label",
+               label.where, excerpt(label.name), excerpt(classes[0].name), excerpt(classes[1].name));
+      }
+      classes.push_back(label);
+    }
+  }
+  return classes;
+}
 
 void LabelCoder::add(const Cell& cell, double value) {
   if (!std::isfinite(value)) {
@@ -96,7 +95,7 @@ LabelCensus LabelCoder::census() const {
 template <class Real>
 std::string resolve_labels(const std::vector<LabelCensus>& censuses, std::size_t mine,
                            const std::optional<std::string>& positive, std::span<Real> labels) {
-  const std::vector<SeenLabel> classes = merge(censuses);
+  const std::vector<SeenLabel> classes = merge_labels(censuses);
   if (classes.empty()) return "There are no labels.";
   const std::string chosen = positive ? requested_class(classes, *positive) : default_class(classes);
   const LabelCensus& codes = censuses.at(mine);

@@ -18,7 +18,10 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void cannot_write(const std::string& path, int error) {
-  refuse("cannot write {}: {}; {}", path, std::strerror(error),
+  std::error_code no_link;
+  const auto target = fs::read_symlink(path, no_link).string();
+  const bool is_dangling = error == ENOENT && !no_link;
+  refuse("cannot write {}{}: {}; {}", path, is_dangling ? ", a link to " + target : "", std::strerror(error),
          error == ENOENT ? "create its directory, or choose another path" : "choose another path");
 }
 
@@ -30,14 +33,15 @@ class Destination {
     struct stat status = {};
     if (::stat(path.c_str(), &status) == 0) {
       if (S_ISDIR(status.st_mode)) cannot_write(path, EISDIR);
-      if (::access(path.c_str(), W_OK) != 0) cannot_write(path, errno);
-      direct_ = !S_ISREG(status.st_mode);
+      is_own_output_ = is_standard_output(path);
+      if (!is_own_output_ && ::access(path.c_str(), W_OK) != 0) cannot_write(path, errno);
+      direct_ = is_own_output_ || !S_ISREG(status.st_mode);
       mode_ = status.st_mode & 0777;
     } else if (errno != ENOENT) {
       cannot_write(path, errno);
     }
     for (std::error_code error; !direct_ && fs::is_symlink(target_, error);) {
-      // /dev/stdout leads through /proc to a file that the shell holds open, which must not be replaced.
+      // /dev/fd/3 leads through /proc to a file that the shell holds open, which must not be replaced.
       direct_ = fs::canonical(target_.parent_path(), error).string().starts_with("/proc/");
       target_ = target_.parent_path() / fs::read_symlink(target_, error);
     }
@@ -45,6 +49,7 @@ class Destination {
   }
 
   bool direct() const { return direct_; }
+  const fs::path& target() const { return target_; }
 
   /// Starts the draft afresh with `bytes`.
   void create(std::string_view bytes) const {
@@ -53,6 +58,11 @@ class Destination {
   }
 
   void write(std::int64_t offset, std::string_view bytes) const { put(0, offset, bytes); }
+
+  void copy(const std::string& from) const {
+    discard();
+    if (std::error_code error; !fs::copy_file(from, draft_, error)) fail(error.value());
+  }
 
   void publish() const {
     if (direct_) return;
@@ -71,7 +81,8 @@ class Destination {
   }
 
   void put(int flags, std::int64_t offset, std::string_view bytes) const {
-    const int descriptor = ::open(draft_.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
+    const int descriptor =
+        is_own_output_ ? ::dup(STDOUT_FILENO) : ::open(draft_.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
     if (descriptor < 0) fail(errno);
     int error = offset > 0 && ::lseek(descriptor, offset, SEEK_SET) < 0 ? errno : 0;
     while (error == 0 && !bytes.empty()) {
@@ -87,7 +98,7 @@ class Destination {
   std::string path_, draft_;
   fs::path target_;
   mode_t mode_ = 0;
-  bool direct_ = false;
+  bool direct_ = false, is_own_output_ = false;
 };
 
 Destination private_destination(const std::string& path) {
@@ -113,6 +124,24 @@ std::string npy_header(const std::vector<std::int64_t>& shape, std::size_t eleme
 
 }  // namespace
 
+bool is_standard_output(const std::string& path) {
+  struct stat named = {}, own = {}, null = {};
+  const auto is_same = [&](const struct stat& other) {
+    return named.st_dev == other.st_dev && named.st_ino == other.st_ino;
+  };
+  return ::stat(path.c_str(), &named) == 0 && ::fstat(STDOUT_FILENO, &own) == 0 && is_same(own) &&
+         !(::stat("/dev/null", &null) == 0 && is_same(null));
+}
+
+bool is_stream(const std::string& path) {
+  return private_destination(path).direct();
+}
+
+std::string destination_of(const std::string& path) {
+  std::error_code ignored;
+  return fs::weakly_canonical(fs::absolute(private_destination(path).target()), ignored);
+}
+
 void require_writable(const std::string& path) {
   const Destination destination = private_destination(path);
   if (destination.direct()) return;  // Opening a pipe would wait for its reader, and closing it would end the data.
@@ -123,6 +152,12 @@ void require_writable(const std::string& path) {
 void replace_file(const std::string& path, std::string_view contents) {
   const Destination destination = private_destination(path);
   destination.create(contents);
+  destination.publish();
+}
+
+void replace_by_copy(const std::string& path, const std::string& from) {
+  const Destination destination = private_destination(path);
+  destination.copy(from);
   destination.publish();
 }
 

@@ -33,8 +33,20 @@ struct Timing {
   double enqueue_seconds = 0;  ///< the median time until `enqueue` returned
 };
 
-/// The one timing loop. Collective: every rank takes the same number of samples, and gets the same figures.
-Timing time_step(const comm::World& world, const Step& step, const Sampling& sampling);
+struct Rival {
+  Step step;
+  Sampling sampling;
+  /// Calls the turn that it is given, with whatever names or limits that step.
+  std::function<void(const std::function<void()>&)> host = [](const auto& turn) { turn(); };
+};
+
+/// The one timing loop. Several rivals take short turns, so that a machine's drift falls on all alike.
+/// Collective: every rank takes the same number of samples, and gets the same figures.
+std::vector<Timing> time_steps(const comm::World& world, const std::vector<Rival>& rivals);
+
+inline Timing time_step(const comm::World& world, const Step& step, const Sampling& sampling) {
+  return time_steps(world, {{step, sampling}}).front();
+}
 
 struct Traced {
   std::vector<study::Span> spans;  ///< every rank's, on the root

@@ -1,2 +1,2 @@
-tributary_sources(HOST command_line.cpp common_options.cpp csv.cpp deck.cpp findings.cpp json.cpp option.cpp
-                       parameters.cpp plan.cpp results.cpp tables.cpp units.cpp)
+tributary_sources(HOST command_line.cpp common_options.cpp confidence.cpp csv.cpp deck.cpp findings.cpp json.cpp
+                       option.cpp parameters.cpp plan.cpp results.cpp tables.cpp units.cpp)

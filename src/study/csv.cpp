@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <tributary/study/results.hpp>
+#include <tributary/study/documents.hpp>
 
 namespace tributary::study {
 namespace {
@@ -62,17 +62,19 @@ Parameters flatten(const CaseResult& result, std::size_t ranks) {
 
 }  // namespace
 
-std::string to_csv(const RunResults& run) {
-  std::vector<Parameters> rows(1);  // the first is the header, with every key that any row has
-  for (const auto& result : run.cases) {
-    rows.push_back(flatten(result, run.provenance.ranks.size()));
-    for (const auto& entry : rows.back()) rows.front().set(entry.first, entry.first);
-  }
+void CsvDocument::add(std::size_t place, const CaseResult& result, std::size_t ranks) {
+  const auto row = flatten(result, ranks);
+  for (const auto& entry : row) header_.set(entry.first, entry.first);
+  auto& [cells, columns] = rows_[place] = {};
+  for (const auto& column : header_) cells += (columns++ > 0 ? "," : "") + cell(row.at(column.first));
+}
+
+std::string CsvDocument::text() const {
   std::string text;
-  for (const auto& row : rows) {
-    for (const auto& column : rows.front()) text += cell(row.at(column.first)) + ",";
-    if (!text.empty()) text.back() = '\n';
-  }
+  std::size_t columns = 0;
+  for (const auto& column : header_) text += (columns++ > 0 ? "," : "") + cell(column.second);
+  if (columns > 0) text += '\n';
+  for (const auto& [place, row] : rows_) text.append(row.cells).append(columns - row.columns, ',') += '\n';
   return text;
 }
 

@@ -1,17 +1,18 @@
 #include <algorithm>
+#include <set>
 
 #include <tributary/io/format.hpp>
-#include <tributary/study/results.hpp>
+#include <tributary/study/confidence.hpp>
 
 namespace tributary::study {
 namespace {
 
 /// One side of a comparison.
 struct Entrant {
-  const PlannedCase* planned;
+  const CaseResult* result;
+  double fom, seconds;
   std::string value;
-  double fom;
-  const Seconds* seconds;
+  std::string code;  ///< equal for cases that ran the same
 };
 
 /// Cases that solve one problem and differ only in `option`.
@@ -21,7 +22,7 @@ struct Contest {
 };
 
 std::string title_of(const Contest& contest) {
-  const auto& planned = *contest.entrants.front().planned;
+  const auto& planned = contest.entrants.front().result->planned;
   auto title = planned.name;
   for (const auto& key : planned.swept) {
     if (key != contest.option->key) title += formatted("/{}={}", key, spell(planned.parameters.at(key)));
@@ -29,9 +30,29 @@ std::string title_of(const Contest& contest) {
   return title;
 }
 
-std::string caveat(const Entrant& a, const Entrant& b) {
-  if (a.seconds->samples.size() < 2 || b.seconds->samples.size() < 2) return " (one sample, so the noise is unknown)";
-  return within_noise(a.fom / b.fom, *a.seconds, *b.seconds) ? " (within the noise)" : "";
+std::string code_of(const CaseResult& result) {
+  std::string code;
+  for (const auto& option : result.planned.workload->options) {
+    if (option.role != Role::variant) continue;
+    const auto* effect = result.effect_of(option.key);
+    code += spell(effect != nullptr ? effect->acted_as : result.planned.parameters.at(option.key)) + "\n";
+  }
+  return code;
+}
+
+/// Where the contest's option swayed another choice, as --linalg sways embed's --variant, the entrants say so.
+void name_side_effects(Contest& contest) {
+  for (const auto& option : contest.entrants.front().result->planned.workload->options) {
+    if (option.role != Role::variant || option.kind != Kind::choice || &option == contest.option) continue;
+    std::set<std::string> values;
+    for (const auto& entrant : contest.entrants) {
+      if (entrant.result->uses(option.key)) values.insert(entrant.result->planned.parameters.text(option.key));
+    }
+    for (auto& entrant : contest.entrants) {
+      if (values.size() < 2 || !entrant.result->uses(option.key)) continue;
+      entrant.value += formatted(" with --{} {}", option.key, entrant.result->planned.parameters.text(option.key));
+    }
+  }
 }
 
 std::string gains(const std::string& key, const std::vector<Entrant>& entrants) {
@@ -39,8 +60,10 @@ std::string gains(const std::string& key, const std::vector<Entrant>& entrants) 
   std::vector<std::string> parts;
   const auto& base = entrants.front();
   for (auto other = entrants.begin() + 1; other != entrants.end(); ++other) {
-    parts.push_back(formatted("{}: {:.2f}x over {}{}", counted(other->planned->parameters.count(key), singular),
-                              other->fom / base.fom, base.value, caveat(base, *other)));
+    const Ratio gain(other->fom / base.fom, *other->result, *base.result, entrants.size() - 1);
+    parts.push_back(formatted("{}: {:.2f}x over {} ({})",
+                              counted(other->result->planned.parameters.count(key), singular), gain.value(), base.value,
+                              gain.interval()));
   }
   return joined(parts, "; ");
 }
@@ -48,17 +71,19 @@ std::string gains(const std::string& key, const std::vector<Entrant>& entrants) 
 std::string ranking(const Option& option, std::vector<Entrant> entrants) {
   std::stable_sort(entrants.begin(), entrants.end(), [](const auto& a, const auto& b) { return a.fom > b.fom; });
   const auto& best = entrants.front();
+  // Against the choice that waits least, a wait has a price in time, which says more than a ratio does.
   const bool is_priced = option.contrast == Contrast::cost_of_waits && best.value == option.choices[0];
-  auto text = formatted("--{} {} is fastest", option.key, best.value);
+  bool is_won = true;
+  std::vector<std::string> parts;
   for (auto other = entrants.begin() + 1; other != entrants.end(); ++other) {
-    const double ratio = best.fom / other->fom;
-    const auto remark = caveat(best, *other);
-    // Against the choice that waits least, a wait has a price in time, which says more than a ratio does.
-    const auto price = with_unit(other->seconds->median - best.seconds->median, Unit::seconds);
-    text += formatted("; {} takes {:.2f}x as long{}", other->value, ratio,
-                      is_priced && remark.empty() ? formatted(" (its waits cost {})", price) : remark);
+    const Ratio ratio(best.fom / other->fom, *best.result, *other->result, pairs_of(entrants.size()));
+    is_won = is_won && ratio.is_clear();
+    const auto price = "; its waits cost " + with_unit(other->seconds - best.seconds, Unit::seconds);
+    parts.push_back(formatted("{} takes {:.2f}x as long ({}{})", other->value, ratio.value(), ratio.interval(),
+                              is_priced && ratio.is_clear() ? price : ""));
   }
-  return text;
+  return is_won ? formatted("--{} {} is fastest; {}", option.key, best.value, joined(parts, "; "))
+                : formatted("--{} has no clear winner; against {}, {}", option.key, best.value, joined(parts, "; "));
 }
 
 std::vector<Contest> contests_among(const std::vector<CaseResult>& cases) {
@@ -67,20 +92,21 @@ std::vector<Contest> contests_among(const std::vector<CaseResult>& cases) {
   for (const auto& result : cases) {
     if (!result.fom || !result.seconds || result.correctness_only) continue;
     const auto& planned = result.planned;
-    const auto problem = signature(planned, Role::problem);
+    const auto problem = signature(planned, Role::problem), code = code_of(result);
     for (const auto& option : planned.workload->options) {
       if (option.role != Role::variant || !interpreter_of(planned).competes(planned, option.key)) continue;
       const auto rest = option.key + problem + signature(planned, Role::variant, option.key);
       const auto [entry, is_new] = index.try_emplace(rest, contests.size());
       if (is_new) contests.push_back({&option, {}});
       auto& entrants = contests[entry->second].entrants;
-      const auto value = spell(planned.parameters.at(option.key));
-      if (std::none_of(entrants.begin(), entrants.end(), [&](const auto& other) { return other.value == value; })) {
-        entrants.push_back({&planned, value, *result.fom, &*result.seconds});
+      const auto value = spell((result.uses(option.key) ? planned.parameters : planned.asked).at(option.key));
+      if (std::none_of(entrants.begin(), entrants.end(), [&](const auto& other) { return other.code == code; })) {
+        entrants.push_back({&result, *result.fom, result.seconds->median, value, code});
       }
     }
   }
   std::erase_if(contests, [](const auto& contest) { return contest.entrants.size() < 2; });
+  for (auto& contest : contests) name_side_effects(contest);
   return contests;
 }
 

@@ -1,8 +1,7 @@
 #include <nlohmann/json.hpp>
 #include <type_traits>
 
-#include <tributary/study/results.hpp>
-#include <tributary/study/trace.hpp>
+#include <tributary/study/documents.hpp>
 
 namespace tributary::study {
 namespace {
@@ -21,7 +20,7 @@ Json number_or_null(const std::optional<double>& number) {
 
 /// File names and labels need not be UTF-8, and must not stop the results from being written.
 std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 Json encode(const Parameters& parameters) {
@@ -73,75 +72,89 @@ Json encode(const CaseResult& result) {
                {"max", from->max},
                {"samples", from->samples}};
   }
+  auto unused = Json::array();
+  for (const auto& effect : result.effects) {
+    if (effect.is_none()) unused.push_back(effect.key);
+  }
   const auto& work = result.work;
   return {{"id", result.planned.id},
           {"name", result.planned.name},
           {"workload", result.planned.workload->name},
           {"parameters", encode(result.planned.parameters)},
           {"swept", result.planned.swept},
+          {"unused", unused},
           {"status", name_of(result.status)},
           {"reason", text_or_null(result.reason)},
           {"check", check},
           {"seconds", seconds},
+          {"timed_with", text_or_null(result.timed_with)},
           {"fom", {{"value", number_or_null(result.fom)}, {"unit", text_or_null(result.fom_unit)}}},
           {"efficiency", number_or_null(result.efficiency)},
           {"limit", text_or_null(result.limit)},
           {"work", {{"bytes", work.bytes}, {"flops", work.flops}, {"link_bytes", work.link_bytes}}},
           {"correctness_only", result.correctness_only},
           {"notes", result.notes},
+          {"save_error", text_or_null(result.save_error)},
           {"results", encode(result.results)}};
 }
 
 }  // namespace
 
-std::string to_json(const RunResults& run) {
-  auto cases = Json::array();
-  for (const auto& result : run.cases) cases.push_back(encode(result));
-  return dump({{"format", "tributary-results"},
-               {"version", format_version},
-               {"complete", run.complete},
-               {"provenance", encode(run.provenance)},
-               {"limits", encode(run.limits)},
-               {"findings", run.findings},
-               {"cases", std::move(cases)}},
-              1);
+void JsonDocument::add(std::size_t place, const CaseResult& result) {
+  auto& text = cases_[place] = "\n  ";
+  for (const char letter : dump(encode(result), 1)) letter == '\n' ? text += "\n  " : text += letter;
+}
+
+std::string JsonDocument::text(const RunResults& run) const {
+  auto text = dump({{"format", "tributary-results"},
+                    {"version", format_version},
+                    {"complete", run.complete},
+                    {"provenance", encode(run.provenance)},
+                    {"limits", encode(run.limits)},
+                    {"findings", run.findings},
+                    {"cases", Json::array()}},
+                   1);
+  text.resize(text.rfind(']'));
+  for (const auto& [place, own] : cases_) text.append(text.back() == '[' ? "" : ",").append(own);
+  return text += "\n ]\n}\n";
+}
+
+void TraceDocument::add(const CaseTrace& trace) {
+  const auto put = [&](const Json& event) { events_.append(events_.empty() ? "" : ",").append(dump(event, -1)); };
+  const auto label = [&](const char* what, int rank, int thread, const std::string& name) {
+    put({{"name", what}, {"ph", "M"}, {"pid", rank}, {"tid", thread}, {"args", {{"name", name}}}});
+  };
+  const auto put_span = [&](const Span& span, const char* category) {
+    // Perfetto merges lanes that have one number, even in different processes.
+    const auto [entry, is_new] = threads_.try_emplace({span.rank, span.lane}, threads_.size() + 1);
+    if (is_new) {
+      label("process_name", span.rank, entry->second, "rank " + std::to_string(span.rank));
+      label("thread_name", span.rank, entry->second, span.lane);
+    }
+    put({{"name", span.name},
+         {"cat", category},
+         {"ph", "X"},
+         {"pid", span.rank},
+         {"tid", entry->second},
+         {"ts", (origin_ + span.start) * 1e6},
+         {"dur", (span.end - span.start) * 1e6},
+         {"args", {{"case", trace.id}}}});
+  };
+  double length = 0;
+  for (const auto& span : trace.spans) length = std::max(length, span.end);
+  put_span({0, "cases", trace.id, 0, length}, "case");
+  for (const auto& span : trace.spans) put_span(span, "stream");
+  origin_ += 1.05 * length;
+}
+
+std::string TraceDocument::text() const {
+  return R"({"displayTimeUnit":"ms","traceEvents":[)" + events_ + "]}\n";
 }
 
 std::string to_json(const std::vector<CaseTrace>& traces) {
-  auto events = Json::array();
-  std::map<std::pair<int, std::string>, int> threads;
-  const auto label = [&](const char* what, int rank, int thread, const std::string& name) {
-    events.push_back({{"name", what}, {"ph", "M"}, {"pid", rank}, {"tid", thread}, {"args", {{"name", name}}}});
-  };
-  const auto thread_of = [&](int rank, const std::string& lane) {
-    // Perfetto merges lanes that have one number, even in different processes.
-    const auto [entry, is_new] = threads.try_emplace({rank, lane}, threads.size() + 1);
-    if (is_new) {
-      label("process_name", rank, entry->second, "rank " + std::to_string(rank));
-      label("thread_name", rank, entry->second, lane);
-    }
-    return entry->second;
-  };
-  double origin = 0;
-  for (const auto& trace : traces) {
-    const auto add = [&](const Span& span, const char* category) {
-      const int thread = thread_of(span.rank, span.lane);
-      events.push_back({{"name", span.name},
-                        {"cat", category},
-                        {"ph", "X"},
-                        {"pid", span.rank},
-                        {"tid", thread},
-                        {"ts", (origin + span.start) * 1e6},
-                        {"dur", (span.end - span.start) * 1e6},
-                        {"args", {{"case", trace.id}}}});
-    };
-    double length = 0;
-    for (const auto& span : trace.spans) length = std::max(length, span.end);
-    add({0, "cases", trace.id, 0, length}, "case");
-    for (const auto& span : trace.spans) add(span, "stream");
-    origin += 1.05 * length;
-  }
-  return dump({{"displayTimeUnit", "ms"}, {"traceEvents", std::move(events)}}, -1);
+  TraceDocument document;
+  for (const auto& trace : traces) document.add(trace);
+  return document.text();
 }
 
 }  // namespace tributary::study

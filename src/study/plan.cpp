@@ -1,5 +1,7 @@
 #include <tributary/study/plan.hpp>
 
+#include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include <tributary/io/format.hpp>
@@ -53,6 +55,26 @@ void append_resolved(const PlannedCase& unresolved, std::vector<PlannedCase>& ca
   }
 }
 
+/// Where cases name one output, each gets its id into the file's name: out.npy becomes out.embed.streams=4.npy.
+void give_own_files(std::vector<PlannedCase>& cases) {
+  std::map<std::pair<std::string, std::filesystem::path>, std::vector<PlannedCase*>> writers;
+  for (auto& planned : cases) {
+    for (const auto& option : planned.workload->options) {
+      if (option.kind != Kind::output || !planned.parameters.has(option.key)) continue;
+      writers[{option.key, std::filesystem::absolute(planned.parameters.text(option.key)).lexically_normal()}]
+          .push_back(&planned);
+    }
+  }
+  for (const auto& [output, sharers] : writers) {
+    if (std::error_code ignored; sharers.size() == 1 || std::filesystem::is_other(output.second, ignored)) continue;
+    for (auto* planned : sharers) {
+      auto path = planned->parameters.text(output.first), tag = "." + planned->id;
+      std::replace(tag.begin(), tag.end(), '/', '.');
+      planned->parameters.set(output.first, path.insert(path.size() - (path.ends_with(".npy") ? 4 : 0), tag));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<PlannedCase> expand(const std::vector<Request>& requests) {
@@ -71,6 +93,7 @@ std::vector<PlannedCase> expand(const std::vector<Request>& requests) {
       throw InputError(request.origin + error.what());
     }
   }
+  give_own_files(cases);
   return cases;
 }
 
@@ -83,6 +106,14 @@ std::string signature(const PlannedCase& planned, Role role, const std::string& 
     }
   }
   return text;
+}
+
+std::vector<std::string> inputs_of(const PlannedCase& planned) {
+  std::vector<std::string> keys;
+  for (const auto& option : planned.workload->options) {
+    if (option.kind == Kind::input && planned.parameters.has(option.key)) keys.push_back(option.key);
+  }
+  return keys;
 }
 
 std::vector<std::string> fingerprint(const Plan& plan) {

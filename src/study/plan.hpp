@@ -48,6 +48,9 @@ std::vector<PlannedCase> expand(const std::vector<Request>& requests);
 /// The options of `role`, as they were asked for, as text, except `but`: equal for two cases that agree in all of them.
 std::string signature(const PlannedCase& planned, Role role, const std::string& but = "");
 
+/// The keys under which a case names a file to read.
+std::vector<std::string> inputs_of(const PlannedCase& planned);
+
 /// Lines that are equal for two plans only if they do the same.
 std::vector<std::string> fingerprint(const Plan& plan);
 

@@ -19,18 +19,18 @@ Seconds summarise(std::vector<double> samples) {
   return {std::move(samples), sorted.front(), median, quantile(0.95), sorted.back(), spread / 2 / median};
 }
 
-bool within_noise(double ratio, const Seconds& a, const Seconds& b) {
-  // Samples of one case are taken together, so their spread misses the drift from one case to the next.
-  constexpr double drift = 0.02;
-  return std::max(ratio, 1 / ratio) - 1 <= drift + 2 * std::hypot(a.noise, b.noise);
+double Check::badness() const {
+  if (std::isnan(error)) return std::numeric_limits<double>::infinity();
+  return error == 0 ? 0 : error / tolerance;
 }
 
 Check worse(const Check& a, const Check& b) {
-  const auto badness = [](const Check& check) {
-    if (std::isnan(check.error)) return std::numeric_limits<double>::infinity();
-    return check.error == 0 ? 0 : check.error / check.tolerance;
-  };
-  return badness(b) > badness(a) ? b : a;
+  return b.badness() > a.badness() ? b : a;
+}
+
+const Effect* CaseResult::effect_of(const std::string& key) const {
+  const auto found = std::find_if(effects.begin(), effects.end(), [&](const auto& one) { return one.key == key; });
+  return found == effects.end() ? nullptr : &*found;
 }
 
 const char* name_of(Status status) {
@@ -56,7 +56,7 @@ const Interpreter& interpreter_of(const PlannedCase& planned) {
 int exit_status(const std::vector<CaseResult>& cases) {
   const auto any = [&](auto test) { return std::any_of(cases.begin(), cases.end(), test); };
   if (any([](const auto& result) { return result.refusal == Refusal::memory; })) return 3;
-  if (any([](const auto& result) { return result.refusal == Refusal::input; })) return 2;
+  if (any([](const auto& result) { return result.refusal == Refusal::input || !result.save_error.empty(); })) return 2;
   if (!any([](const auto& result) { return result.status != Status::skipped; })) return 2;
   return any([](const auto& result) { return result.status == Status::failed; }) ? 1 : 0;
 }

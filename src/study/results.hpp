@@ -20,15 +20,14 @@ struct Seconds {
 /// The statistics of at least one sample.
 Seconds summarise(std::vector<double> samples);
 
-/// Whether two timings differ by less than their noise can explain. `ratio` is that of their figures.
-bool within_noise(double ratio, const Seconds& a, const Seconds& b);
-
 struct Check {
   double error = 0, tolerance = 0;
   std::string what = {};  ///< what was compared, and why it may differ; the reason of a failed case
 
   /// False for an error that is not a number.
   bool passed() const { return error <= tolerance; }
+  /// The error as a share of the tolerance; infinite for one that is not a number.
+  double badness() const;
 };
 
 /// The one of two checks that is further beyond, or nearer to, its tolerance.
@@ -48,6 +47,15 @@ const char* name_of(Status status);
 /// Why a case did not run to its end, where that affects the exit status.
 enum class Refusal { none, input, memory };
 
+/// What became of an option of Role::variant, where that is not what its value says.
+struct Effect {
+  std::string key;
+  Value acted_as = {};   ///< a value that would have run the same code; not set if any would have
+  std::string why = {};  ///< any would have
+
+  bool is_none() const { return acted_as.index() == 0; }
+};
+
 struct CaseResult {
   PlannedCase planned;  ///< with its options as they were resolved
   Status status = Status::skipped;
@@ -64,6 +72,13 @@ struct CaseResult {
   std::vector<std::string> notes = {};     ///< what a reader should know of how it ran
   std::vector<std::string> findings = {};  ///< what this one case shows
   bool correctness_only = false;           ///< its time says nothing about the hardware
+  std::vector<Effect> effects = {};
+  std::string timed_with = {};  ///< the id of the first of the cases that took turns with it, which may be its own
+  std::string save_error = {};  ///< why its own files could not be written
+
+  const Effect* effect_of(const std::string& key) const;
+  /// Whether the option `key` had any effect.
+  bool uses(const std::string& key) const { return effect_of(key) == nullptr || !effect_of(key)->is_none(); }
 };
 
 using Cases = std::vector<const CaseResult*>;
@@ -110,14 +125,12 @@ struct RunResults {
   bool complete = false;  ///< false while cases remain
 };
 
-/// 3 for a case refused for lack of memory; 2 for bad input, or if every case was skipped; 1 for a failed check.
+/// 3 for a case refused for lack of memory; 2 for bad input, a failed save, or if every case was skipped; 1 for a
+/// failed check.
 int exit_status(const std::vector<CaseResult>& cases);
 
 /// What the cases show, in plain words.
 std::vector<std::string> find_findings(const std::vector<CaseResult>& cases);
-
-std::string to_json(const RunResults& run);
-std::string to_csv(const RunResults& run);
 
 /// A table per workload, with the cases' notes, then the findings.
 std::string to_tables(const RunResults& run);

@@ -44,6 +44,7 @@ std::string remarks_on(const Cases& cases) {
   std::vector<std::pair<std::string, Cases>> remarks;
   for (const auto* result : cases) {
     auto texts = result->notes;
+    if (!result->save_error.empty()) texts.emplace_back("not saved; see the error");
     if (result->refusal != Refusal::none) {
       texts.emplace_back("not run; see the error");
     } else if (!result->reason.empty()) {

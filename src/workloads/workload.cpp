@@ -22,6 +22,11 @@ std::vector<Workload> built_in_workloads() {
   };
 }
 
+const Workload& workload_of(const study::PlannedCase& planned, const std::vector<Workload>& workloads) {
+  return *std::find_if(workloads.begin(), workloads.end(),
+                       [&](const auto& workload) { return workload.options.name == planned.workload->name; });
+}
+
 CommonOptions::CommonOptions(const study::Parameters& parameters)
     : streams(parameters.count("streams")),
       seed(parameters.count("seed")),

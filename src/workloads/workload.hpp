@@ -38,7 +38,17 @@ struct Context {
   linalg::Path linalg;
   study::Parameters& parameters;    ///< a case writes back what it resolves, such as the shape of a file
   std::vector<std::string>& notes;  ///< for the reader of the results
-  bool is_linalg_chosen = false;    ///< false under --linalg auto
+  std::vector<study::Effect>& effects;
+  bool is_linalg_chosen = false;  ///< false under --linalg auto
+
+  /// Says that the option `key` changes nothing in this case, so that no finding ranks its values.
+  void ignore(const std::string& key, const std::string& why) const { effects.push_back({key, {}, why}); }
+  /// Says that it does just what `value` would.
+  void treat_as(const std::string& key, study::Value value) const { effects.push_back({key, std::move(value)}); }
+  /// For a workload that needs no transport on one rank.
+  void ignore_lone_transport() const {
+    if (world.size() == 1) ignore("comm", "one rank sends nothing");
+  }
 
   /// `count` new streams.
   std::vector<Stream> make_streams(Index count) const;
@@ -53,8 +63,11 @@ struct Context {
   double staging_bytes(double bytes) const { return world.size() > 1 ? comm.staging_bytes(bytes) : 0; }
 };
 
-/// Times a part of a case in the one timing loop, and returns its median.
-using Stopwatch = std::function<double(const measure::Step&)>;
+/// Why --sync does nothing on streams that are not asynchronous.
+inline constexpr const char* no_waits = "the host runs each kernel itself, so it has nothing to wait for";
+
+/// Times a part of a case in the one timing loop.
+using Stopwatch = std::function<study::Seconds(const measure::Step&)>;
 
 /// One workload with one set of options. Its constructor settles the sizes and allocates nothing large. The
 /// constructor and every function are collective, in the order below; an InputError or Skip must be thrown on all
@@ -95,11 +108,15 @@ struct Workload {
   study::WorkloadOptions options;
   std::function<std::unique_ptr<Case>(const Context&)> make_case;
   /// The files that `save` will write, so that an unwritable one is found before the run starts.
-  std::function<std::vector<std::string>(const study::Parameters&)> outputs = {};
+  std::function<std::vector<std::string>(const study::Parameters&)> outputs = [](const study::Parameters&) {
+    return std::vector<std::string>();
+  };
 };
 
 /// Those that src/workloads/CMakeLists.txt lists. Each defines `Workload NAME::workload()`.
 std::vector<Workload> built_in_workloads();
+
+const Workload& workload_of(const study::PlannedCase& planned, const std::vector<Workload>& workloads);
 
 /// A case in the precision that the options ask for.
 template <template <class> class Typed>

@@ -112,12 +112,11 @@ TEST_CASE("a transport refuses what it has no room for, and messages that cannot
 TEST_CASE("records keep every bit and byte between ranks", "[ranks]") {
   const auto& world = machine().world;
   const std::string text("a\t\n\0\xff b", 7);
-  const auto all =
-      all_gather_records<study::Check>(world, {world.is_root() ? NAN : 0.1 * world.rank(), INFINITY, text});
-  CHECK(std::ssize(all) == world.size());
-  CHECK(std::isnan(all[0].error));
-  for (int rank = 1; rank < world.size(); ++rank) CHECK(all[rank].error == 0.1 * rank);
-  CHECK((all.back().tolerance == INFINITY && all.back().what == text));
+  const study::Check own{world.is_root() ? NAN : 0.1 * world.rank(), INFINITY, text};
+  CHECK(std::isnan(broadcast_record(world, own).error));
+  for (int rank = 1; rank < world.size(); ++rank) CHECK(broadcast_record(world, own, rank).error == 0.1 * rank);
+  const auto last = broadcast_record(world, own, world.size() - 1);
+  CHECK((last.tolerance == INFINITY && last.what == text));
 }
 
 TEST_CASE("counts past 2^31 are split, not truncated", "[ranks]") {

@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 import tempfile
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,8 +36,10 @@ class Run:
         return [line for line in self.err.splitlines() if line.startswith("tributary:")]
 
 
-def command(words, ranks=1, program=PROGRAM):
+def command(words, ranks=1, program=PROGRAM, limits=False):
+    """Measuring the limits would take most of a small run's time."""
     words = shlex.split(words) if isinstance(words, str) else words
+    words = [*words, *["--no-limits"] * (not limits and words[:1] not in ([], ["info"]))]
     return [*([*LAUNCHER, "-n", str(ranks)] if ranks > 1 else []), str(program), *map(str, words)]
 
 
@@ -49,10 +52,10 @@ def execute(line, status=0, env=None, results=None):
     return Run(done.returncode, done.stdout, done.stderr, found)
 
 
-def run(words, ranks=1, status=0, env=None, program=PROGRAM):
+def run(words, ranks=1, status=0, env=None, program=PROGRAM, limits=False):
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder) / "results.json"
-        return execute([*command(words, ranks, program), "--json", str(results)], status, env, results)
+        return execute([*command(words, ranks, program, limits), "--json", str(results)], status, env, results)
 
 
 def write_deck(path, cases, **defaults):
@@ -77,6 +80,21 @@ def run_deck(folder, workload, cases, ranks=1, flags="", **how):
 @functools.cache
 def info():
     return run("info")
+
+
+def audit(folder, cases, ranks=1, sabotage="", flags=""):
+    """What the auditor saw: labels by kind, for each case."""
+    tool = str(BUILD / "tests" / "libauditor.so")
+    variable = (
+        "KOKKOS_PROFILE_LIBRARY" if info().results["provenance"]["kokkos"]["version"] < "4" else "KOKKOS_TOOLS_LIBS"
+    )
+    env = {variable: tool, "TRIBUTARY_AUDIT": str(folder / "audit"), "SABOTAGE": sabotage}
+    done = run_deck(folder, "", cases, ranks, flags, program=SABOTEUR, env=env)
+    seen = {name: defaultdict(set) for name in done.cases}
+    for file in folder.glob("audit.*"):
+        for name, kind, label in (line.split("\t") for line in file.read_text().splitlines()):
+            seen.get(name, defaultdict(set))[kind].add(label)
+    return seen
 
 
 def backend():

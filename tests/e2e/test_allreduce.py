@@ -1,5 +1,5 @@
 import pytest
-from harness import RANKS, assert_all_passed, has_nccl, run, run_deck, transports
+from harness import RANKS, assert_all_passed, backend, has_nccl, run, run_deck, transports
 
 
 @pytest.mark.parametrize("ranks", [*RANKS, 5])
@@ -65,8 +65,8 @@ def test_overlap(tmp_path):
     done = run_deck(tmp_path, "allreduce", {"hide": case}, ranks=2)
     assert_all_passed(done)
     for case in done.cases.values():
-        results = case["results"]
-        hidden = (results["reduce_seconds"] + results["compute_seconds"] - case["seconds"]["median"]) / results[
-            "reduce_seconds"
-        ]
-        assert results["hidden_fraction"] == pytest.approx(min(max(hidden, 0), 1))
+        took_turns = any("no overlap" in note for note in case["notes"])
+        assert took_turns or backend() != "Serial"
+        assert (case["results"]["hidden_fraction"] is None) == took_turns
+        is_claimed = any(line.startswith(f"{case['id']}: ") and "hides" in line for line in done.results["findings"])
+        assert is_claimed == (not took_turns and not case["correctness_only"])

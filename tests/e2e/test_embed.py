@@ -1,6 +1,17 @@
 import numpy as np
 import pytest
-from harness import RANKS, assert_all_passed, dense_paths, on_gpu, run, run_deck, text_file, transports
+from harness import (
+    RANKS,
+    assert_all_passed,
+    audit,
+    dense_paths,
+    has_graphs,
+    on_gpu,
+    run,
+    run_deck,
+    text_file,
+    transports,
+)
 from numpy.testing import assert_allclose
 
 PLACEMENTS = ["replicated", "sharded", "root", "host", "mapped", "rebroadcast"]
@@ -87,6 +98,18 @@ def test_buffers_are_not_reused_too_soon(tmp_path):
     }
     case = {**slow, "placement": ["host", "sharded"], "streams": [1, 2], "linalg": "plain"}
     assert_all_passed(run_deck(tmp_path, "embed", {"staging": case}))
+    # Where streams run in step with the host, only the waits themselves can be seen.
+    for name, seen in audit(tmp_path, {"staging": {"workload": "embed", **case}}).items():
+        assert any("the host refills" in label for label in seen["fence"]), name
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_more_batches_than_are_kept_pass(tmp_path, ranks):
+    case = {"vocab": 900, "embedding_dim": 2, "hidden_dim": 4096, "batch_size": 16, "batches": 27, "streams": 2}
+    cases = {"all": {**case, "placement": PLACEMENTS, "warmup": 0}}
+    if has_graphs():
+        cases["graph"] = {**case, "placement": ["replicated", "mapped"], "graph": True}
+    assert_all_passed(run_deck(tmp_path, "embed", cases, ranks, f"--trace {tmp_path}/trace.json"))
 
 
 def test_device_memory_follows_the_placement(tmp_path):
@@ -97,14 +120,25 @@ def test_device_memory_follows_the_placement(tmp_path):
         "batches": 1,
         "placement": PLACEMENTS,
         "linalg": "kokkos-kernels",  # which has no workspace
+        "comm": "mpi-staged",
     }
     done = run_deck(tmp_path, "embed", {"table": case}, ranks=2)
-    tables = [round(case["results"]["device_bytes"] / (400_000 * 64 * 4), 1) for case in done.cases.values()]
-    assert dict(zip(PLACEMENTS, tables, strict=True)) == {
-        "replicated": 1,
-        "sharded": 0.5,
-        "root": 1,
-        "host": 0,
-        "mapped": 0,
-        "rebroadcast": 2,
+    seen = audit(tmp_path, {"table": {"workload": "embed", **case}}, ranks=2)
+
+    def tables(sizes):
+        return sorted({round(int(size) / (400_000 * 64 * 4), 1) for size in sizes})
+
+    # The tables that the ranks really allocate, and the most of them on a device.
+    expected = {
+        "replicated": ([1], 1),
+        "sharded": ([0.5], 0.5),
+        "root": ([0, 1], 1),
+        "host": ([1], 0),
+        "mapped": ([1], 0),
+        "rebroadcast": ([1, 2], 2),
     }
+    for placement, (anywhere, on_device) in expected.items():
+        name = f"table/placement={placement}"
+        assert tables(seen[name]["bytes"]) == anywhere, name
+        assert tables([done.cases[name]["results"]["device_bytes"]]) == [on_device], name
+        assert not on_gpu() or tables(seen[name]["device bytes"])[-1] == on_device, name

@@ -1,11 +1,24 @@
 """No run hangs, passes falsely or loses what it has finished."""
 
 import json
+import re
 import signal
 import subprocess
 
 import pytest
-from harness import LAUNCHER, PROGRAM, SABOTEUR, command, execute, has_nccl, run, run_deck, text_file, write_deck
+from harness import (
+    LAUNCHER,
+    PROGRAM,
+    SABOTEUR,
+    command,
+    backend,
+    execute,
+    has_nccl,
+    run,
+    run_deck,
+    text_file,
+    write_deck,
+)
 
 SMALL = {
     "logreg": "--rows 100",
@@ -66,16 +79,52 @@ def test_the_deadline_covers_nccl(tmp_path, sabotage, place):
         ("svd --csv {0}/no/folder.csv", "folder.csv"),
         ("svd --vectors {0}/no/factors", "factors.u.npy"),
         ("svd --input {0}/deck.toml --csv {0}/deck.toml", "would be overwritten"),
-        ("svd --rows 50,60 --vectors {0}/factors", "would be overwritten"),
+        ("embed --output /dev/stdout", "name a file"),
         ("svd --kokkos-num-thread=1", 'did you mean "--kokkos-num-threads"?'),
     ],
 )
 def test_a_mistake_gets_one_message_before_anything_runs(tmp_path, words, expected, ranks):
     text_file(tmp_path / "deck.toml", '[[case]] / workload = "svd" / colz = 5')
-    done = run(words.format(tmp_path), ranks, status=2)
+    done = run(words.format(tmp_path), ranks, status=2, limits=True)
     (message,) = done.messages
     assert expected in message
     assert "Limits" not in done.out and done.results is None
+
+
+def test_the_gpu_is_chosen_before_mpi_starts():
+    if backend() != "Cuda":
+        pytest.skip("only CUDA's driver is asked")
+    assert (
+        run("info", 2, env={"SABOTAGE": "observe"}, program=SABOTEUR).messages
+        == ["tributary: a context before MPI"] * 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "stale"),
+    [
+        ("logreg --input table", "table"),
+        ("logreg --input table --labels list", "list"),
+        ("logreg --rows 9 --cols 3 --coefficients list", "list"),
+        ("svd --input table", "table"),
+        ("embed --table table", "table"),
+        ("embed -v 9 --ids list", "list"),
+        ("embed -v 9 -e 2 --weights table", "table"),
+        ("embed -v 9 -e 2 -d 3 --bias list", "list"),
+        ("embed --table table --ids list -n 1", None),
+    ],
+)
+def test_a_file_that_differs_between_ranks_is_refused(tmp_path, words, stale):
+    """Each rank has its own folder, as it would have its own node's disk."""
+    launch = []
+    for rank in range(3):
+        (folder := tmp_path / str(rank)).mkdir()
+        for name, text in {"table": "1,0 / 2,1 / 3,{}", "list": "0 / 1 / {}"}.items():
+            text_file(folder / name, text.format(int(name == stale and rank == 1)))
+        launch += [":", "-n", "1", "-wdir", str(folder), str(PROGRAM), *words.split(), "--repeat", "1", "--no-limits"]
+    done = execute([*LAUNCHER, *launch[1:]], status=2 if stale else 0)
+    pattern = rf"--\w+ {stale} differs between ranks: the copy of rank 1 \(on \S+\) is not that of ranks 0,2;"
+    assert [bool(re.search(pattern, message)) for message in done.messages] == [True] * bool(stale)
 
 
 def test_help_prints_once():

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 import pytest
-from harness import BUILD, SABOTEUR, backend, dense_paths, has_graphs, info, on_gpu, run_deck, transports
+from harness import SABOTEUR, audit, backend, dense_paths, has_graphs, info, on_gpu, run_deck, transports
 
 SMALL = {
     "logreg": {"rows": 3000, "cols": 20, "block_rows": 500},
@@ -44,26 +44,25 @@ def test_one_wrong_element_on_one_rank_fails_the_check(tmp_path, allocation, cas
     assert done.out.splitlines()[-1].startswith("VERDICT FAILED")
 
 
+def test_a_wrong_batch_fails_though_its_output_is_overwritten(tmp_path):
+    """The first id changes, in the first of more batches than are kept."""
+    case = small("embed", vocab=2**23, embedding_dim=1, hidden_dim=4096, batch_size=16, batches=30, warmup=0)
+    done = run_deck(tmp_path, "", {"a": case}, status=1, program=SABOTEUR, env={"SABOTAGE": "tributary::embed::ids"})
+    assert done.cases["a"]["reason"].endswith("at position 1")
+
+
+def test_a_wrong_transfer_fails_though_its_buffer_is_overwritten(tmp_path):
+    case = small("pipeline", stages="transfer", warmup=0)
+    sabotage = {"SABOTAGE": "tributary::pipeline::samples"}
+    done = run_deck(tmp_path, "", {"a": case}, status=1, program=SABOTEUR, env=sabotage)
+    assert done.cases["a"]["reason"].endswith("of batch 1")
+
+
 def test_the_warm_up_cannot_pass_for_the_sample(tmp_path):
     done = run_deck(
         tmp_path, "", {name: small(name) for name in SMALL}, status=1, program=SABOTEUR, env={"SABOTAGE": "idle"}
     )
     assert [case["status"] for case in done.cases.values()] == ["failed"] * 5
-
-
-def audit(folder, cases, ranks=1, sabotage=""):
-    """What the auditor saw: labels by kind, for each case."""
-    tool = str(BUILD / "tests" / "libauditor.so")
-    variable = (
-        "KOKKOS_PROFILE_LIBRARY" if info().results["provenance"]["kokkos"]["version"] < "4" else "KOKKOS_TOOLS_LIBS"
-    )
-    env = {variable: tool, "TRIBUTARY_AUDIT": str(folder / "audit"), "SABOTAGE": sabotage}
-    done = run_deck(folder, "", cases, ranks, program=SABOTEUR, env=env)
-    seen = {name: defaultdict(set) for name in done.cases}
-    for file in folder.glob("audit.*"):
-        for name, kind, label in (line.split("\t") for line in file.read_text().splitlines()):
-            seen.get(name, defaultdict(set))[kind].add(label)
-    return seen
 
 
 def breaches(seen):
@@ -99,7 +98,7 @@ def every_variant():
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_timed_step_keeps_the_rules(tmp_path, ranks):
-    seen = audit(tmp_path, every_variant(), ranks)
+    seen = audit(tmp_path, every_variant(), ranks, flags="--repeat 2")
     found = {breach: name for name, kinds in seen.items() for breach in breaches(kinds)}
     assert not found, str(found)
     for name, kinds in seen.items():

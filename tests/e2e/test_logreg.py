@@ -141,3 +141,13 @@ def test_says_what_it_read(tmp_path):
 
 def test_weak_scaling_multiplies_the_rows():
     assert run("logreg --rows 100 --scaling weak --repeat 1", ranks=3).cases["logreg"]["results"]["rows"] == 300
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_regular_files_pass(tmp_path, ranks):
+    counting = text_file(tmp_path / "d.csv", " / ".join(f"{i},{i % 2}" for i in range(1, 1001)))
+    rows = np.arange(300_000)
+    np.save(tmp_path / "one-hot.npy", np.c_[np.eye(4)[rows % 4], rows % 3 == 0])
+    case = {"variant": "all", "intercept": True, **BOTH}
+    cases = {name: {**case, "input": file} for name, file in {"counting": counting, "one-hot": "one-hot.npy"}.items()}
+    assert_all_passed(run_deck(tmp_path, "logreg", cases, ranks))

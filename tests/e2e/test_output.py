@@ -1,7 +1,9 @@
 import csv
+import json
 import os
 import pty
 import re
+import runpy
 import subprocess
 import sys
 
@@ -14,13 +16,17 @@ EXPECTED = [sys.executable, str(ROOT / "tests" / "expected.py"), "check"]
 @pytest.mark.parametrize("ranks", RANKS)
 def test_the_quick_deck_gives_its_expected_results(tmp_path, ranks):
     deck, results, table = ROOT / "inputs" / "quick.toml", tmp_path / "quick.json", tmp_path / "quick.csv"
-    done = execute(command(["run", deck, "--json", results, "--csv", table, "--repeat", 2], ranks), results=results)
+    done = execute(
+        command(["run", deck, "--json", results, "--csv", table, "--repeat", 2], ranks, limits=True), results=results
+    )
     execute([*EXPECTED, str(deck), str(results)])
     lines = done.out.splitlines()
     assert [line.split()[1] for line in lines[-1 - len(done.cases) : -1]] == list(done.cases)
     assert lines[-1].startswith("VERDICT PASSED") and done.messages == [] and "\r" not in done.out
     assert re.search(r"gradient: 4 streams: [\d.]+x over 1", done.out)
-    assert re.search(r"--placement \w+ is fastest(; \w+ takes [^;]*){5}\n", done.out)
+    assert re.search(
+        r"--placement (.* is fastest;|has no clear winner; against .*,)( .*? takes .*?\);?){5}\n", done.out
+    )
     with table.open() as file:
         rows = list(csv.DictReader(file))
     assert [(row["id"], row["status"]) for row in rows] == [(name, case["status"]) for name, case in done.cases.items()]
@@ -34,11 +40,23 @@ def test_the_quick_deck_gives_its_expected_results(tmp_path, ranks):
 
 
 @pytest.mark.parametrize("deck", sorted(path.name for path in (ROOT / "inputs").glob("*.toml")))
-def test_every_deck_is_valid_and_has_expected_results(deck):
+def test_every_deck_is_valid_and_has_expected_results(tmp_path, deck):
     path = ROOT / "inputs" / deck
-    done = execute(command(["run", path, "--dry-run"]), status=None)
-    assert done.status in (0, 3) and "memory" in done.out
-    assert path.with_suffix(".expected.json").is_file()
+    skipping = tmp_path / deck  # whose cases do not run, but have their options
+    skipping.write_text(re.sub("min-ranks.*", "", path.read_text()).replace("[[case]]", "[[case]]\nmin-ranks = 2"))
+    cases = run(["run", skipping], status=2).cases
+    expected = json.loads(path.with_suffix(".expected.json").read_text())
+    problem_of = runpy.run_path(EXPECTED[1])["problem_of"]
+    assert [name for name, case in cases.items() if problem_of(case, 2) not in expected] == []
+    sized = execute(command(["run", path, "--dry-run"]), status=None)
+    outcomes = dict(line.split(": ", 1) for line in sized.out.splitlines() if line.split(": ")[0] in cases)
+    assert list(outcomes) == list(cases)
+    assert [
+        text
+        for text in outcomes.values()
+        if not re.search("memory a rank|has .* free|no NCCL|at least \\d+ ranks", text)
+    ] == []
+    assert sized.status == (3 if "free;" in sized.out else 0)
 
 
 def test_provenance_keeps_settings_and_leaves_secrets():
@@ -60,6 +78,11 @@ def test_info_warns_of_sharing_and_says_why_mpi_stages():
     if on_gpu():
         assert re.search(r"mpi: (not )?GPU-aware.*\(.+\)", info().out)
         assert "GPU-aware, on device pointers (--gpu-aware-mpi yes)" in run("info --gpu-aware-mpi yes").out
+
+
+def test_without_limits_nothing_is_rated():
+    done = run("logreg --rows 1e6 --repeat 1 --no-check")
+    assert (done.results["limits"], done.cases["logreg"]["efficiency"]) == ({}, None) and "Limits" not in done.out
 
 
 def test_unchecked_skipped_and_quiet(tmp_path):

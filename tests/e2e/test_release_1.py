@@ -18,7 +18,7 @@ def paths_in(node, prefix=""):
 
 
 def test_its_deck_gives_the_same_ids_keys_and_numbers():
-    done = run(["run", RELEASE / "deck.toml"], ranks=2)
+    done = run(["run", RELEASE / "deck.toml"], ranks=2, limits=True)
     assert list(done.cases) == [case["id"] for case in OLD["cases"]]
     assert {path for path in paths_in(OLD) if ".environment." not in path} <= paths_in(done.results)
     for old in OLD["cases"]:

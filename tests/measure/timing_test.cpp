@@ -25,6 +25,20 @@ TEST_CASE("a sample is the slowest rank's time until the result is complete", "[
   CHECK(time_step(world, step, {.warmup = 0, .budget = 0}).seconds.samples.size() == 3);
 }
 
+TEST_CASE("rivals take turns, forwards and backwards, each after a warm-up", "[ranks]") {
+  std::string calls;
+  const auto rival = [&](char name, Index repeat, Index warmup) {
+    return measure::Rival{{[&calls, name] { calls += name; }, [] {}}, {.warmup = warmup, .repeat = repeat}};
+  };
+  const auto timings = measure::time_steps(machine().world, {rival('a', 3, 0), rival('b', 4, 0), rival('c', 1, 2)});
+  CHECK(calls ==
+        "abccc"
+        "ba"
+        "ab"
+        "b");
+  CHECK(timings[1].seconds.samples.size() == 4);
+}
+
 TEST_CASE("efficiency is against the limit that binds, and unset for data in cache") {
   study::Parameters limits;
   limits.set("read_gb_s", 10.0);

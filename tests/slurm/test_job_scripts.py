@@ -81,6 +81,7 @@ def test_nccl_tuning_stays_in_its_own_step(site, name, launch, network):
     assert done.returncode == 0, done.stdout
     assert list(done.steps) == ["nccl", "mpi", "mpi-staged"]
     for comm, step in done.steps.items():
+        assert step.env["SLURM_KILL_BAD_EXIT"] == "1"
         assert step.line.startswith(launch) and "inputs/transports.toml --set streams=2" in step.line
         assert f"--json results/a_b-7/{comm}-" in step.line
     assert done.steps["nccl"].env["NCCL_NET"] == network

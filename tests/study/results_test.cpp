@@ -1,5 +1,8 @@
 #include <cmath>
+#include <random>
 
+#include <tributary/study/confidence.hpp>
+#include <tributary/study/documents.hpp>
 #include <tributary/workloads/workload.hpp>
 
 #include "catch.hpp"
@@ -21,6 +24,7 @@ std::vector<study::CaseResult> timed(const std::vector<std::string>& command,
     const auto seconds = study::summarise(samples.at(results.size()));
     auto& result = results.emplace_back(study::CaseResult{planned, Status::passed});
     result.seconds = seconds;
+    result.timed_with = "all";
     result.fom = 1 / seconds.median;
     result.results.set("busbw_gb_s", 1.0);
   }
@@ -48,20 +52,77 @@ TEST_CASE("a check that is not a number fails, and outranks every other") {
   CHECK(worse(near, {1, 0}).tolerance == 0);
 }
 
-TEST_CASE("findings give gains, and call noise noise") {
-  CHECK(find_findings(timed({"svd", "--streams", "1,2,4"}, {{8, 8, 8}, {7, 7.6, 9}, {5, 5, 5}})) ==
-        Lines{"svd: 2 streams: 1.05x over 1 (within the noise); 4 streams: 1.60x over 1"});
-  CHECK(find_findings(timed({"pipeline", "--sync", "loss,none"}, {{3, 3}, {2, 2}})) ==
-        Lines{"pipeline: --sync none is fastest; loss takes 1.50x as long (its waits cost 1.00 s)"});
-  CHECK(find_findings(timed({"svd", "--rows", "1,2"}, {{1, 1}, {2, 2}})).empty());
-  CHECK_THAT(find_findings(timed({"svd", "--streams", "1,2"}, {{1}, {2}})).at(0), mentions("noise is unknown"));
+TEST_CASE("Student's t is that of the tables") {
+  CHECK(std::abs(study::student_t(0.01, 1) - 63.657) < 1e-3);
+  CHECK(std::abs(study::student_t(0.01, 4) - 4.604) < 1e-3);
+  CHECK(std::abs(study::student_t(0.05, 9) - 2.262) < 1e-3);
+  CHECK(std::abs(study::student_t(0.001, 18) - 3.922) < 1e-3);
 }
 
-TEST_CASE("the size at which the winning transport changes is found") {
+TEST_CASE("findings give gains, and call noise noise") {
+  CHECK(find_findings(timed({"svd", "--streams", "1,2,4"}, {{8, 8, 8}, {7.5, 7.6, 7.7}, {5, 5, 5}})) ==
+        Lines{"svd: 2 streams: 1.05x over 1 (0.92 to 1.20, within the noise); 4 streams: 1.60x over 1 (1.60 to 1.60)"});
+  CHECK(find_findings(timed({"pipeline", "--sync", "loss,none"}, {{3, 3}, {2, 2}})) ==
+        Lines{"pipeline: --sync none is fastest; loss takes 1.50x as long (1.50 to 1.50; its waits cost 1.00 s)"});
+  CHECK(find_findings(timed({"pipeline", "--sync", "loss,none"}, {{2.02, 2.02}, {2, 2}})) ==
+        Lines{"pipeline: --sync has no clear winner; against none, loss takes 1.01x as long (1.01 to 1.01, within the "
+              "noise)"});
+  CHECK(find_findings(timed({"svd", "--rows", "1,2"}, {{1, 1}, {2, 2}})).empty());
+  const auto single = find_findings(timed({"svd", "--method", "gram,tsqr"}, {{1}, {2}})).at(0);
+  CHECK_THAT(single, mentions("no clear winner") && mentions("noise is unknown"));
+}
+
+TEST_CASE("equal cases seldom get a winner, however noisy, and unequal ones do") {
+  std::mt19937 engine(1);
+  const auto winners = [&](std::size_t count, double noise, double factor) {
+    auto results = timed({"svd", "--method", "gram,cholqr,tsqr"}, {{1}, {1}, {1}});
+    int won = 0;
+    for (int sweep = 0; sweep < 500; ++sweep) {
+      for (auto& result : results) {
+        std::vector<double> samples(count);
+        for (auto& sample : samples)
+          sample = (1 + std::exponential_distribution(1 / noise)(engine)) * (&result == results.data() ? 1 : factor);
+        result.seconds = study::summarise(samples);
+        result.fom = 1 / result.seconds->median;
+      }
+      won += find_findings(results).at(0).find("is fastest") != std::string::npos;
+    }
+    return won;
+  };
+  for (const std::size_t count : {2, 3, 5, 40}) CHECK(winners(count, 0.3, 1) <= 5);
+  CHECK(winners(40, 0.05, 1.15) >= 475);
+}
+
+TEST_CASE("cases that did not take turns need a greater difference") {
+  std::vector<double> fast(40), slow(40);
+  for (int i = 0; i < 40; ++i) slow[i] = 1.1 * (fast[i] = 1 + 0.05 * (i % 4));
+  auto results = timed({"svd", "--method", "gram,tsqr"}, {fast, slow});
+  CHECK_THAT(find_findings(results).at(0), mentions("gram is fastest"));
+  results[1].timed_with = "";
+  CHECK_THAT(find_findings(results).at(0), mentions("no clear winner"));
+}
+
+TEST_CASE("an option that did nothing is not ranked, and one that swayed another says so") {
+  auto results = timed({"embed", "--pin", "both,ids,none"}, {{1, 1}, {2, 2}, {3, 3}});
+  results[0].effects = results[1].effects = {{"pin", "ids"}};
+  CHECK(find_findings(results) == Lines{"embed: --pin both is fastest; none takes 3.00x as long (3.00 to 3.00)"});
+  for (auto& result : results) result.effects = {{"pin"}};
+  CHECK(find_findings(results).empty());
+
+  results = timed({"embed", "--linalg", "auto,vendor"}, {{1, 1}, {2, 2}});
+  results[0].effects = {{"linalg"}};
+  results[0].planned.parameters.set("linalg", "vendor");
+  results[0].planned.parameters.set("variant", "fused");
+  results[1].planned.parameters.set("variant", "unfused");
+  CHECK_THAT(find_findings(results).at(0),
+             mentions("--linalg auto with --variant fused is fastest; vendor with --variant unfused takes"));
+}
+
+TEST_CASE("the sizes between which the winning transport changes are found") {
   auto results = timed({"allreduce", "-b", "1K", "-e", "1M", "-f", "32", "--comm", "nccl,mpi"},
-                       {{2, 2}, {3, 3}, {4, 4}, {1, 1}, {3, 3}, {8, 8}});
-  CHECK(find_findings(results) ==
-        Lines{"allreduce: mpi leads from 1 KiB, nccl takes over from 1 MiB; at 1 MiB, nccl is 2.00x as fast as mpi"});
+                       {{2, 2}, {3, 3.1}, {4, 4}, {1, 1}, {3.2, 3.3}, {8, 8}});
+  CHECK(find_findings(results) == Lines{"allreduce: mpi leads from 1 KiB, nccl takes over between 1 KiB and 1 MiB; "
+                                        "at 1 MiB, nccl is 2.00x as fast as mpi (2.00 to 2.00)"});
   for (int i = 0; i < 3; ++i) results[i].correctness_only = true;
   CHECK(find_findings(results).empty());
 }
@@ -79,11 +140,15 @@ TEST_CASE("the exit status is the first that applies") {
 }
 
 TEST_CASE("users' text stays text") {
-  study::RunResults run{{}, {}, timed({"svd"}, {{0.1}})};
-  run.cases[0].planned.name = "=HYPERLINK(\"x\",1)";
-  run.cases[0].reason = "\xff not UTF-8";
-  run.cases[0].results.set("shift", -1.5);
-  CHECK_THAT(to_csv(run), mentions(",\"'=HYPERLINK(\"\"x\"\",1)\","));
-  CHECK_THAT(to_csv(run), mentions(",-1.5\n"));
-  CHECK_THAT(to_json(run), mentions("\"name\": \"=HYPERLINK(\\\"x\\\",1)\""));
+  auto result = timed({"svd"}, {{0.1}}).at(0);
+  result.planned.name = "=HYPERLINK(\"x\",1)";
+  result.reason = "\xff not UTF-8";
+  result.results.set("shift", -1.5);
+  study::CsvDocument csv;
+  study::JsonDocument json;
+  csv.add(0, result, 1);
+  json.add(0, result);
+  CHECK_THAT(csv.text(), mentions(",\"'=HYPERLINK(\"\"x\"\",1)\","));
+  CHECK_THAT(csv.text(), mentions(",-1.5\n"));
+  CHECK_THAT(json.text({}), mentions("\"name\": \"=HYPERLINK(\\\"x\\\",1)\""));
 }

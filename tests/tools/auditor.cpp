@@ -1,11 +1,13 @@
 // A Kokkos tool that writes down what happens inside timed samples. Each process appends lines of
-// "case <tab> kind <tab> label" to $TRIBUTARY_AUDIT.<pid>, and the most memory that each case held.
+// "case <tab> kind <tab> label" to $TRIBUTARY_AUDIT.<pid>, and for each case its fences and the most memory that it
+// held.
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
+#include <map>
 #include <mutex>
 #include <set>
 #include <string>
@@ -18,7 +20,8 @@ std::vector<std::string> regions;
 std::set<std::string> lines;
 std::string current_case;
 std::uint32_t default_instance = 0;
-std::int64_t held = 0, held_before = 0, most_held = 0;
+// By case and kind.
+std::map<std::string, std::int64_t> held, totals;
 
 struct SpaceHandle {
   char name[64];
@@ -29,8 +32,18 @@ struct Settings {
 };
 
 void note(const std::string& kind, const std::string& label) {
-  if (std::count(regions.begin(), regions.end(), "tributary::sample") > 0)
-    lines.insert(current_case + "\t" + kind + "\t" + label);
+  if (std::count(regions.begin(), regions.end(), "tributary::sample") == 0) return;
+  lines.insert(current_case + "\t" + kind + "\t" + label);
+  if (kind == "fence") ++totals[current_case + "\tfences"];
+}
+
+void note_memory(const SpaceHandle& space, const std::string& label, std::int64_t change) {
+  if (!label.starts_with("tributary::") || current_case.empty()) return;
+  const bool is_on_host = std::string(space.name).find("Host") != std::string::npos;
+  for (const auto& kind : {std::string("bytes"), std::string(is_on_host ? "host bytes" : "device bytes")}) {
+    const auto key = current_case + "\t" + kind;
+    totals[key] = std::max(totals[key], held[key] += change);
+  }
 }
 
 void note_launch(const char* label, std::uint32_t instance) {
@@ -53,12 +66,11 @@ void kokkosp_push_profile_region(const char* label) {
   const std::string prefix = "tributary::case ";
   if (!regions.emplace_back(label).starts_with(prefix)) return note("region", label);
   current_case = regions.back().substr(prefix.size());
-  held_before = most_held = held;
 }
 
 void kokkosp_pop_profile_region() {
   const std::lock_guard lock(mutex);
-  if (regions.size() == 1) lines.insert(current_case + "\tbytes\t" + std::to_string(most_held - held_before));
+  if (regions.size() == 1) current_case.clear();
   regions.pop_back();
 }
 
@@ -80,21 +92,22 @@ void kokkosp_begin_fence(const char* label, std::uint32_t instance, std::uint64_
   note("fence", label);
 }
 
-void kokkosp_allocate_data(SpaceHandle, const char* label, const void*, std::uint64_t bytes) {
+void kokkosp_allocate_data(SpaceHandle space, const char* label, const void*, std::uint64_t bytes) {
   const std::lock_guard lock(mutex);
   // Kokkos asks for zero bytes of scratch at every launch of teams on CUDA, which takes nothing and waits for nothing.
   if (bytes > 0) note("allocation", label);
-  if (std::string(label).starts_with("tributary::")) most_held = std::max(most_held, held += bytes);
+  note_memory(space, label, static_cast<std::int64_t>(bytes));
 }
 
-void kokkosp_deallocate_data(SpaceHandle, const char* label, const void*, std::uint64_t bytes) {
+void kokkosp_deallocate_data(SpaceHandle space, const char* label, const void*, std::uint64_t bytes) {
   const std::lock_guard lock(mutex);
   note("allocation", label);
-  if (std::string(label).starts_with("tributary::")) held -= bytes;
+  note_memory(space, label, -static_cast<std::int64_t>(bytes));
 }
 
 void kokkosp_finalize_library() {
   std::ofstream file(std::getenv("TRIBUTARY_AUDIT") + ("." + std::to_string(getpid())));
   for (const auto& line : lines) file << line << '\n';
+  for (const auto& [key, total] : totals) file << key << '\t' << total << '\n';
 }
 }

@@ -4,7 +4,13 @@
 //   throw, stop, kill       in the timed step
 //   stop in set-up          at its first allocation, before the transport connects
 //   allocate, fence, launch breaks a rule of measurement
+//   observe                 says whether CUDA had a context before MPI started
+// Every workload also has --placebo, a variant that nothing reads; and an MPI_Abort from a second thread is reported.
+#include <dlfcn.h>
+#include <unistd.h>
+
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 
 #include <tributary/device/kernels.hpp>
@@ -16,7 +22,7 @@ using namespace tributary;
 namespace {
 
 std::string sabotage;
-unsigned char* target = nullptr;
+unsigned char* target = nullptr;  // of the case that is being set up
 
 void launch_on_default_instance() {
   Kokkos::parallel_for("stray", 1, KOKKOS_LAMBDA(int){});
@@ -54,6 +60,7 @@ class Sabotaged final : public Case {
           });
     }
     real_->set_up();
+    target_ = target;
   }
 
   void enqueue() override {
@@ -67,26 +74,46 @@ class Sabotaged final : public Case {
 
   void finish() override {
     real_->finish();
-    if (target == nullptr) return;
+    if (target_ == nullptr) return;
     // The top bit of the first element's fraction, or near it.
     const Stream stream = ExecutionSpace();
-    auto byte = download(stream, target + element_bytes_ - 2, 1);
+    auto byte = download(stream, target_ + element_bytes_ - 2, 1);
     byte[0] ^= element_bytes_ == 8 ? 0x08 : 0x40;
-    upload(stream, target + element_bytes_ - 2, byte);
+    upload(stream, target_ + element_bytes_ - 2, byte);
   }
 
  private:
   std::unique_ptr<Case> real_;
   std::string act_;
+  unsigned char* target_ = nullptr;
   int element_bytes_, steps_ = 0;
 };
 
 }  // namespace
 
+int MPI_Abort(MPI_Comm comm, int status) {
+  if (gettid() != getpid()) std::fputs("tributary: MPI_Abort from a second thread\n", stderr);
+  return PMPI_Abort(comm, status);
+}
+
+int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
+  if (sabotage == "observe") {
+    using GetState = int (*)(int device, unsigned* flags, int* is_active);
+    const auto get = reinterpret_cast<GetState>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuDevicePrimaryCtxGetState"));
+    unsigned flags = 0;
+    int is_active = 0;
+    if (get != nullptr) get(0, &flags, &is_active);
+    std::fprintf(stderr, "tributary: %s context before MPI\n", is_active != 0 ? "a" : "no");
+  }
+  return PMPI_Init_thread(argc, argv, required, provided);
+}
+
 int main(int argc, char** argv) {
   sabotage = std::getenv("SABOTAGE") != nullptr ? std::getenv("SABOTAGE") : "";
   auto workloads = built_in_workloads();
   for (auto& workload : workloads) {
+    workload.options.options.push_back(
+        {.key = "placebo", .kind = study::Kind::choice, .choices = {"a", "b"}, .role = study::Role::variant});
     workload.make_case = [make = workload.make_case](const Context& context) -> std::unique_ptr<Case> {
       return std::make_unique<Sabotaged>(make(context), context);
     };

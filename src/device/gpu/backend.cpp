@@ -1,6 +1,8 @@
 // The back end for CUDA and for HIP.
 #include <tributary/device/backend.hpp>
 
+#include <dlfcn.h>
+
 #include <tributary/device/gpu/native.hpp>
 
 namespace tributary {
@@ -49,7 +51,14 @@ double free_bytes() {
   return static_cast<double>(available);
 }
 
+void backend::make_current(int device) {
+  // Freeing nothing makes the device's context. A device that refuses is reported when Kokkos asks for it.
+  if (TRIBUTARY_GPU(SetDevice)(device) == TRIBUTARY_GPU(Success)) static_cast<void>(TRIBUTARY_GPU(Free)(nullptr));
+  static_cast<void>(TRIBUTARY_GPU(GetLastError)());
+}
+
 Properties backend::query_properties() {
+  std::string card;
 #ifdef KOKKOS_ENABLE_HIP
   hipDeviceProp_t facts{};
   hipUUID uuid{};
@@ -63,7 +72,14 @@ Properties backend::query_properties() {
 #else
   cudaDeviceProp facts{};
   TRIBUTARY_GPU_CALL(GetDeviceProperties, &facts, native_device());
+  // The runtime may give every MIG instance its card's UUID. The driver, which it has loaded, tells them apart.
+  using GetUuid = int (*)(void* uuid, int device);
+  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  if (const auto get = reinterpret_cast<GetUuid>(dlsym(driver, "cuDeviceGetUuid_v2")))
+    get(&facts.uuid, native_device());
   const auto identity = spell_uuid(facts.uuid.bytes);
+  card = std::to_string(facts.pciDomainID) + ":" + std::to_string(facts.pciBusID) + ":" +
+         std::to_string(facts.pciDeviceID);
   const std::size_t scratch_bytes = facts.sharedMemPerMultiprocessor;
   const int registers = facts.regsPerMultiprocessor;
 #endif
@@ -73,7 +89,9 @@ Properties backend::query_properties() {
           .lanes = facts.warpSize,
           .cache_bytes = static_cast<std::size_t>(facts.l2CacheSize),
           .scratch_bytes = scratch_bytes,
-          .registers = registers};
+          .registers = registers,
+          .card = card,
+          .has_own_memory = facts.integrated == 0};
 }
 
 std::vector<Instance> backend::make_instances(const std::vector<int>& weights) {

@@ -47,6 +47,8 @@ double free_bytes() {
   return host_free_bytes();
 }
 
+void backend::make_current(int) {}
+
 Properties backend::query_properties() {
   return {cpu_name(), "", host_threads(), 1, cpu_cache_bytes()};
 }

@@ -6,6 +6,7 @@
 
 #include <tributary/comm/mpi_calls.hpp>
 #include <tributary/io/format.hpp>
+#include <tributary/workloads/allreduce/hiding.hpp>
 #include <tributary/workloads/allreduce/overlap_compute.hpp>
 #include <tributary/workloads/allreduce/pattern.hpp>
 
@@ -25,6 +26,12 @@ class AllreduceCase final : public Case {
     const Index per_stream = share_of(count_, options_.streams, 0).count;
     const Index per_bucket = std::max<Index>(1, options_.bucket_bytes / size_of(pattern_.type));
     bucket_ = options_.overlap ? std::min(per_bucket, per_stream) : per_stream;
+    context.ignore("linalg", "an all-reduce has no dense work");
+    if (options_.reduction == comm::Reduction::avg && options_.type >= comm::Type::i8 &&
+        world_.size() > largest_exact(options_.type)) {
+      throw Skip(formatted("over {} ranks, an average in this type is 0 or overflows, so it cannot be checked",
+                           world_.size()));
+    }
   }
 
   Footprint footprint() const override {
@@ -68,7 +75,7 @@ class AllreduceCase final : public Case {
     };
     constexpr Index trial_passes = 4;
     reduce_seconds_ = time(true, 0);
-    passes_ = static_cast<Index>(std::ceil(reduce_seconds_ / time(false, trial_passes) * trial_passes));
+    passes_ = static_cast<Index>(std::ceil(reduce_seconds_.median / time(false, trial_passes).median * trial_passes));
     compute_seconds_ = time(false, passes_);
   }
 
@@ -108,15 +115,13 @@ class AllreduceCase final : public Case {
                 formatted("{} time per operation, of {} {}", whose.at(static_cast<int>(options_.average)),
                           options_.iterations, options_.is_blocking ? "each awaited" : "queued back to back"));
     if (!compute_) return;
-    const double hidden =
-        std::clamp((reduce_seconds_ + compute_seconds_ - timing.seconds.median) / reduce_seconds_, 0.0, 1.0);
-    results.set("reduce_seconds", reduce_seconds_);
-    results.set("compute_seconds", compute_seconds_);
-    results.set("hidden_fraction", hidden);
-    if (world_.size() > 1 && streams_.back().is_asynchronous()) {
-      result.findings.push_back(study::with_unit(hidden, study::Unit::percent) +
-                                " of the all-reduce hides behind compute");
-    }
+    // Where the streams take turns nothing can hide, and a difference between the times is noise or the cache's.
+    const bool can_hide = !world_.any(!streams_.back().is_asynchronous());
+    const auto hiding = hiding_of(reduce_seconds_, compute_seconds_, timing.seconds);
+    results.set("reduce_seconds", reduce_seconds_.median);
+    results.set("compute_seconds", compute_seconds_.median);
+    results.set("hidden_fraction", can_hide ? study::Value(hiding.fraction) : study::Value());
+    if (can_hide && world_.size() > 1) result.findings.push_back(hiding.finding);
   }
 
  private:
@@ -154,7 +159,7 @@ class AllreduceCase final : public Case {
   const comm::World& world_;
   Pattern pattern_;
   Index count_, bucket_ = 0, round_ = 0, passes_ = 0;
-  double reduce_seconds_ = 0, compute_seconds_ = 0;
+  study::Seconds reduce_seconds_, compute_seconds_;
   study::Value wrong_;
   std::vector<Stream> streams_;
   Buffer<char> input_, output_;

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include <tributary/io/format.hpp>
+#include <tributary/study/confidence.hpp>
 
 namespace tributary::allreduce {
 namespace {
 
 using study::aligned, study::Cases;
-using study::CaseResult, study::PlannedCase, study::Seconds, study::Status, study::Unit;
+using study::CaseResult, study::PlannedCase, study::Status, study::Unit;
 
 /// Sizes as the flags take them.
 std::string size_name(std::int64_t bytes) {
@@ -33,23 +34,30 @@ std::string number_cell(const CaseResult& result, const char* key) {
 }
 
 struct Lead {
-  std::string winner;  ///< empty where the best two are within the noise
+  std::string winner;  ///< empty unless it is clearly ahead of every other
   std::string runner_up;
-  double ratio = 1;
+  study::Ratio ratio;
 };
 
-std::optional<Lead> lead_among(const std::map<std::string, const CaseResult*>& row) {
-  std::vector<std::pair<const Seconds*, std::string>> timed;
+/// In one of so many `rows`, at any of which a finding may see a winner.
+std::optional<Lead> lead_among(const std::map<std::string, const CaseResult*>& row, std::size_t rows) {
+  std::vector<std::pair<double, std::string>> timed;
   for (const auto& [transport, result] : row) {
     if (!result->results.has("busbw_gb_s")) continue;  // one rank communicates nothing
     if (result->seconds && result->status != Status::failed && !result->correctness_only) {
-      timed.emplace_back(&*result->seconds, transport);
+      timed.emplace_back(result->seconds->median, transport);
     }
   }
   if (timed.size() < 2) return std::nullopt;
-  std::sort(timed.begin(), timed.end(), [](auto& a, auto& b) { return a.first->median < b.first->median; });
-  const double ratio = timed[1].first->median / timed[0].first->median;
-  return Lead{within_noise(ratio, *timed[0].first, *timed[1].first) ? "" : timed[0].second, timed[1].second, ratio};
+  std::sort(timed.begin(), timed.end());
+  const auto against_best = [&](const auto& other) {
+    return study::Ratio(other.first / timed[0].first, *row.at(timed[0].second), *row.at(other.second),
+                        rows * study::pairs_of(timed.size()));
+  };
+  const auto rival =
+      std::find_if(timed.begin() + 1, timed.end(), [&](auto& other) { return !against_best(other).is_clear(); });
+  if (rival == timed.end()) return Lead{timed[0].second, timed[1].second, against_best(timed[1])};
+  return Lead{"", rival->second, against_best(*rival)};
 }
 
 /// Cases that differ only in size and transport.
@@ -111,7 +119,7 @@ std::string TransportComparison::table() const {
       cells[1] = number_cell(result, "algbw_gb_s");
       cells[2] = number_cell(result, "busbw_gb_s");
     }
-    const auto lead = lead_among(results);
+    const auto lead = lead_among(results, by_size_.size());
     row.push_back(!lead ? "" : lead->winner.empty() ? "tie" : lead->winner);
     row.emplace_back(verdict == Status::failed ? "FAILED" : name_of(verdict));
   }
@@ -123,23 +131,29 @@ std::string TransportComparison::table() const {
 
 std::vector<std::string> TransportComparison::findings() const {
   std::vector<std::string> changes;
-  std::string leader, last;
+  std::string leader, last_led, last;
   for (const auto& [bytes, results] : by_size_) {
-    const auto lead = lead_among(results);
+    const auto lead = lead_among(results, by_size_.size());
     if (!lead) continue;
-    last = lead->winner.empty() ? formatted("at {} the best two are within the noise", size_name(bytes))
-                                : formatted("at {}, {} is {:.2f}x as fast as {}", size_name(bytes), lead->winner,
-                                            lead->ratio, lead->runner_up);
-    if (lead->winner.empty() || lead->winner == leader) continue;
-    changes.push_back(
-        formatted("{} {} from {}", lead->winner, leader.empty() ? "leads" : "takes over", size_name(bytes)));
+    const auto size = size_name(bytes);
+    if (lead->winner.empty()) {
+      last = formatted("at {} there is no clear winner ({})", size, lead->ratio.interval());
+      continue;
+    }
+    last = formatted("at {}, {} is {:.2f}x as fast as {} ({})", size, lead->winner, lead->ratio.value(),
+                     lead->runner_up, lead->ratio.interval());
+    if (leader.empty()) changes.push_back(formatted("{} leads from {}", lead->winner, size));
+    if (!leader.empty() && lead->winner != leader) {
+      changes.push_back(formatted("{} takes over between {} and {}", lead->winner, last_led, size));
+    }
     leader = lead->winner;
+    last_led = size;
   }
   if (last.empty()) return {};
   if (by_size_.size() == 1) return {formatted("{}: {}", title_, last)};
-  if (changes.empty()) return {title_ + ": the best two transports are within the noise at every size"};
+  if (changes.empty()) return {title_ + ": no transport is clearly fastest at any size"};
   return {formatted("{}: {}{}; {}", title_, joined(changes, ", "),
-                    changes.size() == 1 ? ", and the winner never changes" : "", last)};
+                    changes.size() == 1 ? ", and no other at any size" : "", last)};
 }
 
 class SideBySide final : public study::Interpreter {

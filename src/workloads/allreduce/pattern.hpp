@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <cmath>
+
 #include <tributary/comm/element.hpp>
 #include <tributary/device/stream.hpp>
 
@@ -14,6 +17,11 @@ struct Pattern {
   Random draws;                ///< of one round
   bool divides_first = false;  ///< NCCL scales each term of a floating-point average, which may round
 };
+
+/// The magnitude up to which `type` holds every whole number; less for the widest, so that doubles can check them.
+inline double largest_exact(comm::Type type) {
+  return std::ldexp(1, std::array{24, 48, 11, 8, 7, 8, 31, 32, 48, 48}[static_cast<int>(type)]) - 1;
+}
 
 /// Queues the inputs of `rank`.
 void fill(const Stream& stream, const Pattern& pattern, int rank, void* data, Index count);

@@ -2,13 +2,16 @@
 
 #include <tributary/device/graph.hpp>
 #include <tributary/workloads/embed/placement.hpp>
+#include <tributary/workloads/embed/reference.hpp>
 #include <tributary/workloads/save.hpp>
 
 namespace tributary::embed {
 namespace {
 
-// Outputs are kept for the check up to this size, and older ones are then overwritten.
+// Outputs are kept up to this size, and older ones are then overwritten.
 constexpr double kept_output_bytes = 128e6;
+// The check queues this many rows' projections before the host looks at them.
+constexpr Index projected_at_once = 1 << 21;
 
 template <class Real>
 class EmbedCase final : public Case {
@@ -19,6 +22,7 @@ class EmbedCase final : public Case {
     placement_ = is_split ? make_split_table(context, inputs_) : make_whole_table(context, inputs_);
     most_own_ = inputs_.part_of(0, context.world.rank()).count;
     choose_variant();
+    name_idle_options(is_split);
     if (options_.graph) require_graphs();
     if (options_.graph && !placement_->only_queues()) {
       throw Skip(
@@ -38,10 +42,11 @@ class EmbedCase final : public Case {
     const double out = static_cast<double>(most_own_) * inputs_.hidden * size;
     const double each = rows + linalg::footprint_of(context_.linalg, {}, sizeof(Real)).device;
     const auto table = placement_->footprint();
-    return {table.device + kept_ * out +
+    return {table.device + kept_ * out + inputs_.hidden * sizeof(double) +
                 (is_one_kernel() ? 2 * kernels::Layer<Real>::bytes(inputs_.width, inputs_.hidden)
                                  : weights + options_.streams * each),
-            table.host + 2 * weights + rows + out};
+            table.host + 2 * weights + rows + out + (window() + 2.0) * most_own_ * sizeof(double) +
+                Reference<Real>::bytes(inputs_, most_own_ * inputs_.batches)};
   }
 
   std::string data_shape() const override { return shape_of_file(options_.table, inputs_.vocab, inputs_.width); }
@@ -82,13 +87,34 @@ class EmbedCase final : public Case {
 
   void finish() override { wait_for_all(streams_, "tributary::embed: the outputs are complete"); }
 
+  /// The batches that the last sample left; then, if it overwrote any, every batch in a pass of its own.
   study::Check check() override {
+    std::optional<Reference<Real>> reference;
+    context_.world.together([&] { reference.emplace(inputs_, most_own_ * inputs_.batches); });
+    const Buffer<double> probe("tributary::embed::probe", inputs_.hidden),
+        projected("tributary::embed::projected", window() * most_own_, Memory::pinned);
+    upload(streams_.front(), probe.data(), reference->probe());
     study::Check check;
-    context_.world.together([&] {
-      check = inputs_.check(0, {});
-      for_each_kept(
-          [&](Index position, const auto& outputs) { check = worse(check, inputs_.check(position, outputs)); });
-    });
+    const auto check_from = [&](Index start, bool runs_again) {
+      comm::in_pieces(inputs_.batches - start, window(), [&](Index first, Index count) {
+        for (Index i = 0, k = start + first; i < count; ++i, ++k) {
+          const auto& on = layer_streams_[k % options_.streams];
+          const auto out = output_of(k);
+          if (runs_again) on.stream.poison(out.data(), out.size());
+          if (runs_again) placement_->run(on, k, out);
+          project_outputs(on.stream, out.data(), out.extent(0), probe, &projected[i * most_own_]);
+        }
+        wait_for_all(streams_, "tributary::embed: the host checks the projections next");
+        for (Index i = 0, k = start + first; i < count; ++i, ++k) {
+          const auto own = reference->check(position_of(k), {&projected[i * most_own_], output_of(k).extent(0)});
+          check = check.tolerance == 0 ? own : worse(check, own);
+        }
+      });
+    };
+    check_from(inputs_.batches - kept_, false);
+    if (kept_ == inputs_.batches) return check;
+    placement_->restart();
+    check_from(0, true);
     return check;
   }
 
@@ -116,7 +142,10 @@ class EmbedCase final : public Case {
   void save() override {
     if (!options_.output) return;
     save_npy<Real>(context_.world, *options_.output, {inputs_.total_ids, inputs_.hidden}, [&](const auto& file) {
-      for_each_kept([&](Index position, const auto& outputs) { file.write(position * inputs_.hidden, outputs); });
+      for (Index k = 0; k < inputs_.batches; ++k) {
+        file.write(position_of(k) * inputs_.hidden,
+                   download(streams_.front(), output_of(k).data(), output_of(k).size()));
+      }
     });
   }
 
@@ -137,6 +166,22 @@ class EmbedCase final : public Case {
     context_.parameters.set("variant", variant_names[static_cast<int>(options_.variant)]);
   }
 
+  void name_idle_options(bool is_split) const {
+    if (is_one_kernel()) context_.ignore("linalg", "only --variant unfused calls a library");
+    if (is_split || options_.placement == Home::rebroadcast) {
+      context_.ignore_lone_transport();
+    } else {
+      context_.ignore("comm", "with this placement no rank sends anything");
+    }
+    if (runs_on_host) {
+      context_.ignore("pin", "a CPU has only one kind of memory");
+    } else if (options_.placement != Home::host) {
+      context_.treat_as("pin", options_.ids_memory == Memory::pinned ? "ids" : "none");
+    } else {
+      context_.treat_as("pin", options_.rows_memory == Memory::pinned ? "rows" : "none");  // the ids stay on the host
+    }
+  }
+
   bool is_one_kernel() const { return options_.variant != Variant::unfused; }
 
   Rows<Real> output_of(Index batch) const {
@@ -144,15 +189,13 @@ class EmbedCase final : public Case {
                       inputs_.part_of(batch, context_.world.rank()).count, inputs_.hidden);
   }
 
-  /// Calls `call(position of the first id, outputs)` for this rank's part of each batch that is still held.
-  template <class Call>
-  void for_each_kept(Call call) const {
-    for (Index k = inputs_.batches - kept_; k < inputs_.batches; ++k) {
-      const auto out = output_of(k);
-      call(inputs_.batch(k).first + inputs_.part_of(k, context_.world.rank()).first,
-           download(streams_.front(), out.data(), out.size()));
-    }
+  /// Of this rank's first id in a batch, among all ids.
+  Index position_of(Index batch) const {
+    return inputs_.batch(batch).first + inputs_.part_of(batch, context_.world.rank()).first;
   }
+
+  /// The batches that the check takes at a time, which is the same on all ranks.
+  Index window() const { return std::min(inputs_.batches, projected_at_once / inputs_.part_of(0, 0).count + 1); }
 
   Context context_;
   Options options_;

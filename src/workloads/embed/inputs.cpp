@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include <tributary/io/format.hpp>
 
 namespace tributary::embed {
 namespace {
-
-enum Purpose { for_table, for_ids, for_weights, for_bias, for_probe };
 
 Index product(Index a, Index b) {
   if (static_cast<double>(a) * static_cast<double>(b) < 1e18) return a * b;
@@ -94,55 +91,20 @@ Index Inputs<Real>::id_at(Index position) const {
 }
 
 template <class Real>
-auto Inputs<Real>::project(const Real* row) const -> Projection {
-  auto [value, size] = projected_bias_;
-  for (Index e = 0; e < width; ++e) {
-    value += row[e] * folded_[e];
-    size += std::abs(row[e]) * folded_size_[e];
+Index Inputs<Real>::most_ids_among(Share rows) const {
+  if (file_ids_.empty()) {
+    const double zipf_share = (std::log1p(rows.first + rows.count) - std::log1p(rows.first)) / std::log1p(vocab);
+    const double mean = batch_ids * (options.is_zipf ? zipf_share : static_cast<double>(rows.count) / vocab);
+    return static_cast<Index>(std::min<double>(batch_ids, mean + 8 * std::sqrt(mean) + 16));
   }
-  return {value, size};
-}
-
-template <class Real>
-void Inputs<Real>::prepare_check() {
-  const Random draws(options.seed, for_probe);
-  folded_.resize(width);
-  folded_size_.resize(width);
-  for (Index h = 0; h < hidden; ++h) {
-    const double weight = probe_.emplace_back(draws.sign(2 * h) * (1 + draws.unit(2 * h + 1)));
-    projected_bias_ = {projected_bias_.value + weight * bias[h], std::hypot(projected_bias_.size, weight * bias[h])};
-    for (Index e = 0; e < width; ++e) {
-      folded_[e] += weight * weights[h * width + e];
-      folded_size_[e] = std::hypot(folded_size_[e], weight * weights[h * width + e]);
-    }
+  Index most = 0;
+  for (Index k = 0; k < batches; ++k) {
+    const auto first = file_ids_.begin() + batch(k).first;
+    most = std::max<Index>(most, std::count_if(first, first + batch(k).count, [&](Index id) {
+                             return id >= rows.first && id < rows.first + rows.count;
+                           }));
   }
-  if (const auto& file = table_file) {
-    comm::in_pieces(vocab, (1 << 22) / width + 1, [&](Index first, Index count) {
-      std::vector<Real> rows(count * width);
-      file->read({first, count, 0, width, width}, rows.data());
-      for (Index i = 0; i < count; ++i) projected_file_.push_back(project(&rows[i * width]));
-    });
-  }
-}
-
-template <class Real>
-study::Check Inputs<Real>::check(Index position, std::span<const Real> outputs) {
-  if (probe_.empty()) prepare_check();
-  study::Check check{0, std::numeric_limits<Real>::epsilon() * (8 + std::sqrt(width) + std::sqrt(hidden))};
-  std::vector<Real> row(width);
-  for (Index i = 0; i * hidden < std::ssize(outputs); ++i) {
-    const Index id = id_at(position + i);
-    for (Index e = 0; e < width && !table_file; ++e) row[e] = static_cast<Real>(table_draws.centred(id * width + e));
-    const auto [expected, size] = table_file ? projected_file_[id] : project(row.data());
-    double got = 0;
-    for (Index h = 0; h < hidden; ++h) got += probe_[h] * outputs[i * hidden + h];
-    const double error = std::abs(got - expected) / (size + std::numeric_limits<Real>::min() / check.tolerance);
-    if (!(error <= check.error)) {
-      check = worse(check,
-                    {error, check.tolerance, formatted("the output for id {} at position {}", id, position + i + 1)});
-    }
-  }
-  return check;
+  return most;
 }
 
 template class Inputs<float>;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <vector>
 
 #include <tributary/device/random.hpp>
@@ -9,6 +8,8 @@
 #include <tributary/workloads/embed/options.hpp>
 
 namespace tributary::embed {
+
+enum Purpose { for_table, for_ids, for_weights, for_bias, for_probe };  ///< of random numbers
 
 /// The table, ids and layer of a case, from files or from the seed, as the host sees them.
 template <class Real>
@@ -27,8 +28,8 @@ class Inputs {
 
   Index id_at(Index position) const;
 
-  /// Compares the outputs for the ids from `position` with a random projection of the right ones.
-  study::Check check(Index position, std::span<const Real> outputs);
+  /// The most ids of one batch that lie among `rows`: exactly for a file, and otherwise all but surely.
+  Index most_ids_among(Share rows) const;
 
   const Options& options;
   Index vocab, width, hidden, batches, batch_ids = 0, total_ids = 0;
@@ -37,22 +38,12 @@ class Inputs {
   std::vector<Real> weights, bias;
 
  private:
-  /// A row's share of the projected output, and a bound on its size.
-  struct Projection {
-    double value = 0, size = 0;
-  };
-
   void open_files(const Context& context);
-  void prepare_check();
-  Projection project(const Real* row) const;
 
   const comm::World& world_;
   std::optional<io::DataFile> weights_file_;
   std::vector<Index> file_ids_;
   Random id_draws_;
-  std::vector<double> probe_, folded_, folded_size_;
-  Projection projected_bias_;
-  std::vector<Projection> projected_file_;
 };
 
 }  // namespace tributary::embed

@@ -56,6 +56,8 @@ class Placement {
   /// The bytes of `count` ids, and of as many of the table's rows.
   double id_bytes(double count) const { return count * sizeof(Index); }
   double row_bytes(double count) const { return count * stride_ * sizeof(Real); }
+  /// Room for twice a rank's rows each way, which is the same on all ranks. More travels in several rounds.
+  double message_bytes() const { return 4 * row_bytes(inputs_.part_of(0, 0).count); }
   /// What `load_table` and `load_ids` take.
   Footprint table_footprint(Index rows, Memory memory, Index ids_per_batch) const;
 

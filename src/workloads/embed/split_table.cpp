@@ -23,12 +23,12 @@ class OnRoot final : public Placement<Real> {
       : Placement<Real>(context, inputs),
         table_rows_(context.world.is_root() ? inputs.vocab : 0),
         batch_ids_(context.world.is_root() ? inputs.batch_ids : 0),
-        counts_(context.world.size()) {}
+        counts_(context.world.is_root() ? context.world.size() : 0) {}
 
   Footprint footprint() const override {
     auto need = this->table_footprint(table_rows_, Memory::device, batch_ids_);
     return {need.device + this->streams_ * (this->id_bytes(batch_ids_) + this->row_bytes(batch_ids_)),
-            need.host + this->context_.staging_bytes(message_bytes())};
+            need.host + this->context_.staging_bytes(this->message_bytes())};
   }
 
   void set_up(const Stream& stream) override {
@@ -37,7 +37,7 @@ class OnRoot final : public Placement<Real> {
     ids_ = this->template per_stream<Index>("tributary::embed::ids", batch_ids_);
     while (rows_.size() < ids_.size())
       rows_.push_back(Linear<Real>::make_rows(stream, batch_ids_, this->inputs_.width));
-    this->context_.connect(static_cast<Index>(message_bytes()));
+    this->context_.connect(static_cast<Index>(this->message_bytes()));
   }
 
   void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
@@ -55,8 +55,6 @@ class OnRoot final : public Placement<Real> {
   }
 
  private:
-  double message_bytes() const { return 2 * this->row_bytes(this->inputs_.batch_ids + this->world_.size()); }
-
   Index table_rows_, batch_ids_;
   Buffer<Real> table_;
   std::vector<Buffer<Index>> ids_;
@@ -66,7 +64,7 @@ class OnRoot final : public Placement<Real> {
 };
 
 /// Each rank has a run of the table's rows. The host sorts a batch's ids by owner, the owners look them up, and the
-/// rows that come back are put in order by a second lookup. One rank may be asked for a whole batch.
+/// rows that come back are put in order by a second lookup.
 template <class Real>
 class Sharded final : public Placement<Real> {
  public:
@@ -81,24 +79,29 @@ class Sharded final : public Placement<Real> {
   }
 
   Footprint footprint() const override {
-    const double own = this->most_own_, whole = this->inputs_.batch_ids;
+    const double own = this->most_own_, served = this->inputs_.most_ids_among(shard_);
     auto need = this->table_footprint(shard_.count, Memory::device, this->most_own_);
-    return {need.device + this->streams_ * (this->id_bytes(2 * own + whole) + this->row_bytes(own + whole)),
-            need.host + this->streams_ * this->id_bytes(4 * own) + this->context_.staging_bytes(message_bytes())};
+    return {need.device + this->streams_ * (this->id_bytes(2 * own + served) + this->row_bytes(own + served)),
+            need.host + this->streams_ * this->id_bytes(4 * own) + this->context_.staging_bytes(this->message_bytes())};
   }
 
   void set_up(const Stream& stream) override {
-    const Index own = this->most_own_, whole = this->inputs_.batch_ids, width = this->inputs_.width;
+    const Index own = this->most_own_, width = this->inputs_.width;
     table_ = this->load_table(stream, shard_, Memory::device);
     this->load_ids(false);
+    Index served = 0;
+    for (Index k = 0; k < this->inputs_.batches; ++k) {
+      count_by_owner(this->host_ids(k), this->inputs_.part_of(k, this->world_.rank()).count);
+      served = std::max(served, exchange_counts());
+    }
     host_plans_ =
         this->template per_stream<Index>("tributary::embed::plan", 2 * own, this->inputs_.options.ids_memory, 2);
     plan_sent_.resize(host_plans_.size());
     plans_ = this->template per_stream<Index>("tributary::embed::plan", 2 * own);
-    requests_ = this->template per_stream<Index>("tributary::embed::requests", whole);
-    answers_ = this->template per_stream<Real>("tributary::embed::answers", whole * width);
+    requests_ = this->template per_stream<Index>("tributary::embed::requests", served);
+    answers_ = this->template per_stream<Real>("tributary::embed::answers", served * width);
     arrivals_ = this->template per_stream<Real>("tributary::embed::arrivals", own * width);
-    this->context_.connect(static_cast<Index>(message_bytes()));
+    this->context_.connect(static_cast<Index>(this->message_bytes()));
   }
 
   void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
@@ -107,14 +110,13 @@ class Sharded final : public Placement<Real> {
     sort_by_owner(this->host_ids(batch), count, host_plans_[slot].data());
     this->send_ids(on, host_plans_[slot].data(), 2 * count, plans_[on.number]);
     plan_sent_[slot].record(on.stream);
-    this->world_.all_to_all(asked_, served_);
+    const Index served = exchange_counts();
 
     Index *const plan = plans_[on.number].data(), *const requests = requests_[on.number].data();
     Real *const answers = answers_[on.number].data(), *const arrivals = arrivals_[on.number].data();
     list_messages(sends_, plan, asked_, 1);
     list_messages(receives_, requests, served_, 1);
     this->context_.comm.exchange(on.stream, sends_, receives_);
-    const Index served = std::accumulate(served_.begin(), served_.end(), Index{0});
     lookup<Real>(on.stream, this->as_table(table_), ConstVector<Index>(requests, served),
                  Rows<Real>(answers, served, width));
     list_messages(sends_, answers, served_, width);
@@ -124,12 +126,20 @@ class Sharded final : public Placement<Real> {
   }
 
  private:
-  double message_bytes() const { return 4 * this->row_bytes(this->inputs_.batch_ids + this->world_.size()); }
+  void count_by_owner(const Index* ids, Index count) {
+    std::fill(asked_.begin(), asked_.end(), 0);
+    for (Index i = 0; i < count; ++i) ++asked_[ids[i] / shard_rows_];
+  }
+
+  /// Returns how many rows this rank is asked for.
+  Index exchange_counts() {
+    this->world_.all_to_all(asked_, served_);
+    return std::accumulate(served_.begin(), served_.end(), Index{0});
+  }
 
   /// Writes the ids, grouped by owner and counted from each owner's first row; then where each id went.
   void sort_by_owner(const Index* ids, Index count, Index* plan) {
-    std::fill(asked_.begin(), asked_.end(), 0);
-    for (Index i = 0; i < count; ++i) ++asked_[ids[i] / shard_rows_];
+    count_by_owner(ids, count);
     std::exclusive_scan(asked_.begin(), asked_.end(), next_.begin(), Index{0});
     for (Index i = 0; i < count; ++i) {
       const Index place = next_[ids[i] / shard_rows_]++;

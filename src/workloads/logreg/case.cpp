@@ -29,6 +29,13 @@ class LogregCase final : public Case {
         options_.block_rows.value_or(std::min(share_of(most_rows, options_.streams, 0).count, comm::max_mpi_count));
     context.parameters.set("block-rows", block_rows);
     schedule_ = {options_.sync, options_.variant, std::min(block_rows, most_rows), context.linalg};
+    context.treat_as("block-rows", schedule_.block_rows);
+    context.ignore_lone_transport();
+    if (schedule_.is_one_pass()) {
+      context.ignore("linalg", "only --variant unfused calls a library");
+    } else if (context.linalg == linalg::Path::plain) {
+      context.treat_as("linalg", "portable");  // which differs only in the matrix product
+    }
   }
 
   std::string data_shape() const override { return shape_of_file(options_.input, rows_, cols_); }
@@ -43,6 +50,7 @@ class LogregCase final : public Case {
   void set_up() override {
     choose_coefficients();
     streams_ = context_.make_streams(options_.streams);
+    if (!context_.world.any(stream().is_asynchronous())) context_.ignore("sync", no_waits);
     features_ = uninitialised<Rows<Real>>("tributary::logreg::features", own_.count, cols_);
     labels_ = uninitialised<Vector<Real>>("tributary::logreg::labels", own_.count);
     beta_ = uninitialised<Vector<Real>>("tributary::logreg::beta", length_);
@@ -148,8 +156,10 @@ class LogregCase final : public Case {
     world.together([&] {
       if (options_.labels) census = io::read_labels<Real>(*options_.labels, rows_, own_.first, labels);
     });
+    io::LabelCensus classes;
+    world.together([&, all = gather_records(world, census)] { classes = io::merge_labels(all); });
     context_.notes.push_back(
-        io::resolve_labels<Real>(all_gather_records(world, census), world.rank(), options_.positive, labels));
+        io::resolve_labels<Real>({broadcast_record(world, classes), census}, 1, options_.positive, labels));
     upload(stream(), labels_.data(), labels);
   }
 

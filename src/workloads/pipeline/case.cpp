@@ -27,7 +27,14 @@ class PipelineCase final : public Case {
                options_.components,
                options_.load,
                options_.seed},
-        own_batches_(share_of(model_.batches, role_.groups, role_.group).count) {}
+        own_batches_(share_of(model_.batches, role_.groups, role_.group).count) {
+    if (!options_.through_host) {
+      context.ignore_lone_transport();
+      return;
+    }
+    context.parameters.set("comm", "mpi");
+    context.ignore("comm", "--link host always goes by MPI, between its own pinned buffers");
+  }
 
   Footprint footprint() const override {
     const auto channel = Channel::footprint(role_, y_bytes(), options_.through_host);
@@ -45,6 +52,7 @@ class PipelineCase final : public Case {
                             linalg::make_dense<Real>(streams.consumer, context_.linalg),
                             {context_.comm, role_, streams, static_cast<Index>(y_bytes()), options_.through_host}});
     }
+    if (context_.world.size() == 1 && !any_stream().is_asynchronous()) context_.ignore("sync", no_waits);
     std::vector<Index> batches;
     for (Index k = role_.group; k < model_.batches; k += role_.groups) batches.push_back(k);
     if (role_.produces) producer_ = std::make_unique<Producer<Real>>(any_stream(), model_, batches);
@@ -59,7 +67,7 @@ class PipelineCase final : public Case {
       const auto enqueue = [&] {
         for (Index j = 0; j < own_batches_; ++j) (this->*stage)(j);
       };
-      return stopwatch({enqueue, [&] { wait_for_pipelines(complete); }});
+      return stopwatch({enqueue, [&] { wait_for_pipelines(complete); }}).median;
     };
     stage_seconds_.emplace_back("producer", alone(&PipelineCase::produce));
     stage_seconds_.emplace_back("link", alone(&PipelineCase::move));
@@ -101,16 +109,23 @@ class PipelineCase final : public Case {
   }
 
   study::Check check() override {
-    if (!consumer_) return {};
-    const Reference<Real> reference(model_);
     study::Check check;
-    // Without stage two, what can be checked is what the buffers still hold.
-    for (Index j = options_.has_stage_two ? 0 : std::max<Index>(0, own_batches_ - 2 * options_.streams);
-         j < own_batches_; ++j) {
-      if (!options_.has_stage_two) consume(j);
-      check = worse(consumer_->check(pipeline_of(j).channel.streams().consumer, reference, j, options_.has_stage_two),
-                    check);
-    }
+    const auto reference = consumer_ ? std::make_unique<Reference<Real>>(model_) : nullptr;
+    const auto check_from = [&](Index first) {
+      for (Index j = first; consumer_ && j < own_batches_; ++j) {
+        const auto& stream = pipeline_of(j).channel.streams().consumer;
+        check = worse(consumer_->check(stream, *reference, j, options_.has_stage_two), check);
+      }
+    };
+    // Without stage two, the buffers hold only the sample's last batches. The others get a pass of their own.
+    const Index held = options_.has_stage_two ? 0 : std::max<Index>(0, own_batches_ - 2 * options_.streams);
+    for (Index j = held; !options_.has_stage_two && j < own_batches_; ++j) consume(j);
+    check_from(held);
+    if (held == 0) return check;
+    prepare();
+    for (Index j = 0; j < own_batches_; ++j) produce(j), move(j), consume(j);
+    wait_for_pipelines(complete);
+    check_from(0);
     return check;
   }
 

@@ -39,6 +39,8 @@ class SvdCase final : public Case {
       context.notes.push_back(formatted("blocks were made larger, to keep to {} a rank", most_blocks));
     }
     context.parameters.set("block-rows", std::max(used, options_.block_rows.value_or(0)));
+    context.treat_as("block-rows", std::min(used, share_of(problem_.rows, world_.size(), 0).count));
+    context.ignore_lone_transport();
     if (is_wide()) context.notes.emplace_back("the matrix is wide, so its transpose was split and factorised");
   }
 
@@ -124,6 +126,9 @@ class SvdCase final : public Case {
     result.results.set("cols", cols_);
     result.results.set("singular_values", factors.values);
     result.results.set("method", method_names[static_cast<int>(factors.method)]);
+    if (problem_.method == Method::automatic && problem_.count == 1 && factors.method == Method::gram) {
+      context_.treat_as("method", "gram");
+    }
     result.results.set("error_estimate", factors.estimate);
     const auto routines = solver_->routines_run();
     result.results.set("routines", routines);

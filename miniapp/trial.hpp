@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include <tributary/comm/transports.hpp>
+#include <tributary/workloads/workload.hpp>
+
+#include "console.hpp"
+#include "same_inputs.hpp"
+
+namespace tributary {
+
+/// What every case of a run is given.
+struct Stage {
+  const comm::World& world;
+  const comm::Placement& placement;
+  comm::Transports& transports;
+  const study::Parameters& limits;
+  const std::vector<Workload>& workloads;
+  const Console& console;
+  bool is_tracing;
+  SameInputs same_inputs{world};
+};
+
+/// One case, from its options to its result. Every function is collective. What refuses the case becomes the result's
+/// reason, and the later steps then do nothing.
+class Trial {
+ public:
+  /// Makes the case, which allocates nothing large yet.
+  Trial(Stage& stage, const study::PlannedCase& planned);
+  Trial(const Trial&) = delete;
+
+  bool is_alive() const { return work_ != nullptr; }
+  Footprint footprint() const { return work_->footprint(); }
+
+  /// In place of the steps below. The result is unchecked, with the memory that the case needs as its reason.
+  void size_up();
+
+  void set_up();
+  /// Times any parts of the case, and returns its step.
+  measure::Rival begin_timing();
+  /// Checks, reports, saves and traces, and frees the case's memory.
+  void conclude(const measure::Timing& timing);
+
+  study::CaseResult result;
+  std::optional<study::CaseTrace> trace;
+
+ private:
+  /// Runs `work` under the case's deadline, and under its name for tools and for the message of a fault.
+  void within(const char* phase, const std::function<void()>& work);
+  /// The same, for work that may refuse the case.
+  void attempt(const char* phase, const std::function<void()>& work);
+  void judge(const study::Check& own);
+  void note_idle_options();
+  measure::Step step() const;
+
+  Stage& stage_;
+  std::shared_ptr<comm::Communicator> communicator_;
+  std::unique_ptr<Case> work_;
+  const char* shown_phase_ = nullptr;
+};
+
+}  // namespace tributary

@@ -1,0 +1,87 @@
+#include <tributary/workloads/embed/reference.hpp>
+
+#include <cmath>
+#include <limits>
+
+#include <tributary/io/format.hpp>
+#include <tributary/workloads/exact_sum.hpp>
+
+namespace tributary::embed {
+
+template <class Real>
+Reference<Real>::Reference(const Inputs<Real>& inputs, Index lookups)
+    : inputs_(inputs), folded_(inputs.width), folded_size_(inputs.width) {
+  const Index width = inputs.width;
+  const Random draws(inputs.options.seed, for_probe);
+  std::vector<double> rounded_away(width);
+  for (Index h = 0; h < inputs.hidden; ++h) {
+    const double weight = probe_.emplace_back(draws.sign(2 * h) * (1 + draws.unit(2 * h + 1)));
+    bias_.size = std::hypot(bias_.size, weight * inputs.bias[h]);
+    for (Index e = 0; e < width; ++e) {
+      add_exactly(folded_[e], rounded_away[e], weight * inputs.weights[h * width + e]);
+      folded_size_[e] = std::hypot(folded_size_[e], weight * inputs.weights[h * width + e]);
+    }
+  }
+  for (Index e = 0; e < width; ++e) folded_[e] += rounded_away[e];
+  bias_.value = exact_sum(inputs.hidden, [&](Index h) { return probe_[h] * inputs.bias[h]; });
+
+  if (!is_tabulated(inputs, lookups)) return;
+  table_.reserve(inputs.vocab);
+  if (const auto& file = inputs.table_file) {
+    comm::in_pieces(inputs.vocab, (1 << 22) / width + 1, [&](Index first, Index count) {
+      std::vector<Real> rows(count * width);
+      file->read({first, count, 0, width, width}, rows.data());
+      for (Index i = 0; i < count; ++i) table_.push_back(project(&rows[i * width]));
+    });
+  } else {
+    std::vector<Real> row(width);
+    for (Index id = 0; id < inputs.vocab; ++id) table_.push_back(project_generated(id, row));
+  }
+}
+
+template <class Real>
+double Reference<Real>::bytes(const Inputs<Real>& inputs, Index lookups) {
+  return (is_tabulated(inputs, lookups) ? 16.0 * inputs.vocab : 0) + 8.0 * (4 * inputs.width + inputs.hidden);
+}
+
+template <class Real>
+auto Reference<Real>::project(const Real* row) const -> Projection {
+  double size = bias_.size;
+#pragma omp simd reduction(+ : size)
+  for (Index e = 0; e < inputs_.width; ++e) size += std::abs(row[e]) * folded_size_[e];
+  return {bias_.value + exact_sum(inputs_.width, [&](Index e) { return row[e] * folded_[e]; }), size};
+}
+
+template <class Real>
+auto Reference<Real>::project_generated(Index id, std::vector<Real>& row) const -> Projection {
+  for (Index e = 0; e < inputs_.width; ++e)
+    row[e] = static_cast<Real>(inputs_.table_draws.centred(id * inputs_.width + e));
+  return project(row.data());
+}
+
+template <class Real>
+study::Check Reference<Real>::check(Index position, std::span<const double> projected) const {
+  const double tolerance =
+      std::numeric_limits<Real>::epsilon() * (8 + std::sqrt(inputs_.width) + std::sqrt(inputs_.hidden));
+  study::Check check{0, tolerance};
+  std::vector<Real> row(inputs_.width);
+  // Apart from the comparison, so that the misses in a large table overlap.
+  std::vector<Projection> expected(projected.size());
+  for (Index i = 0; i < std::ssize(projected); ++i) {
+    const Index id = inputs_.id_at(position + i);
+    expected[i] = table_.empty() ? project_generated(id, row) : table_[id];
+  }
+  for (Index i = 0; i < std::ssize(projected) && !std::isnan(check.error); ++i) {
+    const double error =
+        std::abs(projected[i] - expected[i].value) / (expected[i].size + std::numeric_limits<Real>::min() / tolerance);
+    if (error <= check.error) continue;
+    check = {error, tolerance,
+             formatted("the output for id {} at position {}", inputs_.id_at(position + i), position + i + 1)};
+  }
+  return check;
+}
+
+template class Reference<float>;
+template class Reference<double>;
+
+}  // namespace tributary::embed
