@@ -10,6 +10,7 @@
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/measure/limits.hpp>
+#include <tributary/study/confidence.hpp>
 
 namespace tributary {
 namespace {
@@ -118,6 +119,7 @@ measure::Rival Trial::begin_timing() {
 void Trial::conclude(const measure::Timing& timing) {
   const auto& world = stage_.world;
   result.seconds = timing.seconds;
+  result.luck = study::placement_luck(device::build().runs_on_host);
   result.status = Status::unchecked;
   if (!result.planned.parameters.flag("no-check")) attempt("the check", [&] { judge(work_->check()); });
   if (!is_alive()) return;

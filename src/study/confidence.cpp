@@ -61,14 +61,12 @@ double margin_of(const Seconds& seconds) {
 }
 
 Ratio::Ratio(double ratio, const CaseResult& a, const CaseResult& b, std::size_t comparisons)
-    : value_(ratio), log_margin_(INFINITY) {
+    : value_(ratio), log_margin_(INFINITY), luck_(std::max(a.luck, b.luck)) {
   if (!a.seconds || !b.seconds || a.seconds->samples.size() < 2 || b.seconds->samples.size() < 2) return;
-  // Welch's interval, with Bonferroni's share of the doubt.
+  // Student's interval for two samples, as if both were as short as the shorter, with Bonferroni's share of the doubt.
   const auto one = spread_of(a.seconds->samples), other = spread_of(b.seconds->samples);
-  const double variance = one.variance + other.variance;
-  const double weight = std::pow(one.variance, 2) / one.freedom + std::pow(other.variance, 2) / other.freedom;
-  const int freedom = weight > 0 ? std::max(static_cast<int>(variance * variance / weight + 0.5), 1) : 1;
-  log_margin_ = student_t(doubt / comparisons, freedom) * std::sqrt(variance);
+  log_margin_ = student_t(doubt / comparisons, 2 * std::min(one.freedom, other.freedom)) *
+                std::sqrt(one.variance + other.variance);
   // Samples that were not taken in turns miss the drift between the cases, which is taken to be twice their noise.
   if (a.timed_with.empty() || a.timed_with != b.timed_with) {
     log_margin_ += std::log1p(2 * std::hypot(a.seconds->noise, b.seconds->noise));
@@ -76,7 +74,7 @@ Ratio::Ratio(double ratio, const CaseResult& a, const CaseResult& b, std::size_t
 }
 
 bool Ratio::is_clear() const {
-  return std::abs(std::log(value_)) - log_margin_ > std::log1p(least_difference);
+  return std::abs(std::log(value_)) - log_margin_ > std::log1p(luck_);
 }
 
 std::string Ratio::interval() const {

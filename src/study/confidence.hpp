@@ -7,8 +7,11 @@
 /// How sure a finding may be. All the comparisons behind one finding hold together with 99% confidence.
 namespace tributary::study {
 
-/// A smaller difference can come from where two buffers happen to lie, and stays however many samples are taken.
-inline constexpr double least_difference = 0.02;
+/// The share by which one case may differ from a second set-up of itself, through where its buffers happen to lie.
+/// More samples do not shrink it. It is large on a CPU, whose caches and pages are indexed by physical address.
+inline double placement_luck(bool runs_on_host) {
+  return runs_on_host ? 0.1 : 0.03;
+}
 
 /// The t beyond which, on either side, Student's distribution has this `probability`.
 double student_t(double probability, int degrees_of_freedom);
@@ -29,7 +32,7 @@ class Ratio {
   std::string interval() const;
 
  private:
-  double value_, log_margin_;
+  double value_, log_margin_, luck_;
 };
 
 /// Among so many entrants.

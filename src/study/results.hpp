@@ -74,6 +74,7 @@ struct CaseResult {
   bool correctness_only = false;           ///< its time says nothing about the hardware
   std::vector<Effect> effects = {};
   std::string timed_with = {};  ///< the id of the first of the cases that took turns with it, which may be its own
+  double luck = 0;              ///< no smaller difference from another case counts: `placement_luck`
   std::string save_error = {};  ///< why its own files could not be written
 
   const Effect* effect_of(const std::string& key) const;

@@ -25,6 +25,7 @@ std::vector<study::CaseResult> timed(const std::vector<std::string>& command,
     auto& result = results.emplace_back(study::CaseResult{planned, Status::passed});
     result.seconds = seconds;
     result.timed_with = "all";
+    result.luck = study::placement_luck(false);
     result.fom = 1 / seconds.median;
     result.results.set("busbw_gb_s", 1.0);
   }
@@ -61,7 +62,7 @@ TEST_CASE("Student's t is that of the tables") {
 
 TEST_CASE("findings give gains, and call noise noise") {
   CHECK(find_findings(timed({"svd", "--streams", "1,2,4"}, {{8, 8, 8}, {7.5, 7.6, 7.7}, {5, 5, 5}})) ==
-        Lines{"svd: 2 streams: 1.05x over 1 (0.92 to 1.20, within the noise); 4 streams: 1.60x over 1 (1.60 to 1.60)"});
+        Lines{"svd: 2 streams: 1.05x over 1 (1.00 to 1.11, within the noise); 4 streams: 1.60x over 1 (1.60 to 1.60)"});
   CHECK(find_findings(timed({"pipeline", "--sync", "loss,none"}, {{3, 3}, {2, 2}})) ==
         Lines{"pipeline: --sync none is fastest; loss takes 1.50x as long (1.50 to 1.50; its waits cost 1.00 s)"});
   CHECK(find_findings(timed({"pipeline", "--sync", "loss,none"}, {{2.02, 2.02}, {2, 2}})) ==

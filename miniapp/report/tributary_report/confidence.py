@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 
-from .results import DRIFT, Case
+from .results import Case
 
 DOUBT, MOST_RUNS = 0.01, 10
 
@@ -37,12 +37,12 @@ def clear_lead(fast: Case, slow: Case, comparisons: int) -> tuple[float, float] 
     """The interval on the ratio of their times, unless that is within the noise."""
     if min(len(fast.samples), len(slow.samples)) < 2 or min(fast.samples + slow.samples) <= 0:
         return None
-    spreads = spread_of(fast.samples), spread_of(slow.samples)
-    variance, weight = sum(own for own, _ in spreads), sum(own**2 / freedom for own, freedom in spreads)
-    margin = student_t(DOUBT / comparisons, max(round(variance**2 / weight), 1) if weight else 1) * math.sqrt(variance)
+    variances, freedoms = zip(spread_of(fast.samples), spread_of(slow.samples))
+    margin = student_t(DOUBT / comparisons, 2 * min(freedoms)) * math.sqrt(sum(variances))
     if fast.run is not slow.run or not fast.timed_with or fast.timed_with != slow.timed_with:
         margin += math.log1p(2 * math.hypot(fast.noise, slow.noise))
     ratio = slow.median / fast.median
-    if math.log(ratio) - margin <= math.log1p(DRIFT):
+    luck = 0.1 if fast.run.provenance["kokkos"]["backend"] in ("Serial", "OpenMP") else 0.03
+    if math.log(ratio) - margin <= math.log1p(luck):
         return None
     return ratio / math.exp(margin), ratio * math.exp(margin)
