@@ -102,7 +102,7 @@ def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> dict[s
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="run only the trials whose names start with one of these")
+    parser.add_argument("names", nargs="*", help="run only the trials whose names start with these, in this order")
     parser.add_argument("--program", default=str(Path(__file__).resolve().parents[2] / "build" / "tributary"))
     parser.add_argument("--launcher", default=os.environ.get("TRIBUTARY_MPIEXEC", "mpirun"))
     parser.add_argument("--picture", type=Path, help="draw the trials whose names start with grid in this file")
@@ -123,12 +123,8 @@ def main() -> None:
         frameworks = installed(on_gpu)
         versions = [f"{name} {sys.modules[name.split('.')[0]].__version__}" for name in frameworks]
         print(f"{info['provenance']['ranks'][0]['device']}; {', '.join(versions)}; limits {info['limits']}")
-        wanted = tuple(arguments.names) or ("",)
-        chosen = [
-            trial
-            for trial in (trials.on_gpu(Path(folder)) if on_gpu else trials.on_cpu())
-            if trial.name.startswith(wanted)
-        ]
+        known = list(trials.on_gpu(Path(folder)) if on_gpu else trials.on_cpu())
+        chosen = [trial for name in arguments.names or [""] for trial in known if trial.name.startswith(name)]
         for agreement in trials.agreements(Path(folder)):
             if any(trial.peers and trial.command.startswith(agreement.trial.name) for trial in chosen):
                 confirm(agreement, tributary, frameworks)
