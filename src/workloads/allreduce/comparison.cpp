@@ -34,8 +34,8 @@ std::string number_cell(const CaseResult& result, const char* key) {
 }
 
 struct Lead {
-  std::string winner;  ///< empty unless it is clearly ahead of every other
-  std::string runner_up;
+  std::string first, rival;
+  bool is_won;  ///< whether the first is clearly ahead of every other
   study::Ratio ratio;
 };
 
@@ -56,8 +56,8 @@ std::optional<Lead> lead_among(const std::map<std::string, const CaseResult*>& r
   };
   const auto rival =
       std::find_if(timed.begin() + 1, timed.end(), [&](auto& other) { return !against_best(other).is_clear(); });
-  if (rival == timed.end()) return Lead{timed[0].second, timed[1].second, against_best(timed[1])};
-  return Lead{"", rival->second, against_best(*rival)};
+  if (rival == timed.end()) return Lead{timed[0].second, timed[1].second, true, against_best(timed[1])};
+  return Lead{timed[0].second, rival->second, false, against_best(*rival)};
 }
 
 /// Cases that differ only in size and transport.
@@ -120,7 +120,7 @@ std::string TransportComparison::table() const {
       cells[2] = number_cell(result, "busbw_gb_s");
     }
     const auto lead = lead_among(results, by_size_.size());
-    row.push_back(!lead ? "" : lead->winner.empty() ? "tie" : lead->winner);
+    row.push_back(!lead ? "" : lead->is_won ? lead->first : "unclear");
     row.emplace_back(verdict == Status::failed ? "FAILED" : name_of(verdict));
   }
   const auto& any = *by_size_.begin()->second.begin()->second;
@@ -136,22 +136,19 @@ std::vector<std::string> TransportComparison::findings() const {
     const auto lead = lead_among(results, by_size_.size());
     if (!lead) continue;
     const auto size = size_name(bytes);
-    if (lead->winner.empty()) {
-      last = formatted("at {} there is no clear winner ({})", size, lead->ratio.interval());
-      continue;
+    last = formatted("at {}, {} is {:.2f}x as fast as {} ({})", size, lead->first, lead->ratio.value(), lead->rival,
+                     lead->ratio.interval());
+    if (!lead->is_won) continue;
+    if (leader.empty()) changes.push_back(formatted("{} leads from {}", lead->first, size));
+    if (!leader.empty() && lead->first != leader) {
+      changes.push_back(formatted("{} takes over between {} and {}", lead->first, last_led, size));
     }
-    last = formatted("at {}, {} is {:.2f}x as fast as {} ({})", size, lead->winner, lead->ratio.value(),
-                     lead->runner_up, lead->ratio.interval());
-    if (leader.empty()) changes.push_back(formatted("{} leads from {}", lead->winner, size));
-    if (!leader.empty() && lead->winner != leader) {
-      changes.push_back(formatted("{} takes over between {} and {}", lead->winner, last_led, size));
-    }
-    leader = lead->winner;
+    leader = lead->first;
     last_led = size;
   }
   if (last.empty()) return {};
   if (by_size_.size() == 1) return {formatted("{}: {}", title_, last)};
-  if (changes.empty()) return {title_ + ": no transport is clearly fastest at any size"};
+  if (changes.empty()) return {title_ + ": no transport is clearly fastest at any size; " + last};
   return {formatted("{}: {}{}; {}", title_, joined(changes, ", "),
                     changes.size() == 1 ? ", and no other at any size" : "", last)};
 }
