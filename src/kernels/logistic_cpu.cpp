@@ -67,7 +67,11 @@ KOKKOS_INLINE_FUNCTION void add_simd_rows(const LogisticPass<Real>& pass, Index 
   for (int r = 0; r < Count; ++r) {
     prefetch(left_for_exp / Count / line_bytes * line_bytes);
     Real z = dots[r].sum() + pass.offset();
-    for (Index j = whole; j < cols; ++j) z += x[r * down + j * across] * weights[j];
+    for (Index start = whole; start < cols; start += longest_run) {
+      Real run = 0;
+      for (Index j = start; j < lesser(start + longest_run, cols); ++j) run += x[r * down + j * across] * weights[j];
+      z += run;
+    }
     residuals[r] = loss.add(z, pass.y(first + r));
   }
   sums[0] += pairwise_sum<Count>([&](int r) { return residuals[r]; });

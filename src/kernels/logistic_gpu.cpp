@@ -186,7 +186,7 @@ Index run_sliced(const Stream& stream, const LogisticPass<Real>& pass) {
   } else if constexpr (Lanes < sliced_workers) {
     return run_sliced<Real, Width, 2 * Lanes, slice_after(Slice / 2)>(stream, pass);
   } else {
-    return logistic_by_stripes(stream, pass);
+    return logistic_by_groups(stream, pass);
   }
 }
 

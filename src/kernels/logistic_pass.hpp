@@ -20,6 +20,15 @@ struct LogisticPass {
   char* mail;  ///< `striped_mail_bytes` for those slots
 
   KOKKOS_FORCEINLINE_FUNCTION Real offset() const { return intercept != nullptr ? *intercept : 0; }
+
+  LogisticPass rows(Index first, Index count) const {
+    return {block(x, first, count, 0, cols_of(x)),
+            ConstVector<Real>(y.data() + first, count),
+            weights,
+            intercept,
+            slots,
+            mail};
+  }
 };
 
 /// The slots of a CPU's thread: for its latest rows, for all before, and for what that sum rounded away.
@@ -75,7 +84,10 @@ Index logistic_for_gpus(const Stream& stream, const LogisticPass<Real>& pass);
 template <class Real>
 Index logistic_for_cpus(const Stream& stream, const LogisticPass<Real>& pass);
 
-/// The version for GPUs takes this for rows that are long or not contiguous.
+/// The version for GPUs takes this for rows that are too long for a team,
+template <class Real>
+Index logistic_by_groups(const Stream& stream, const LogisticPass<Real>& pass);
+/// and this for those too long for the device, or not contiguous.
 template <class Real>
 Index logistic_by_stripes(const Stream& stream, const LogisticPass<Real>& pass);
 Index striped_mail_bytes(Index cols, Index slots);

@@ -1,14 +1,14 @@
-// The logistic pass for GPUs where rows are too long for a team's registers, or not contiguous. The matrix is cut into
+// The logistic pass for GPUs where rows are too long for all its registers, or not contiguous. The matrix is cut into
 // tiles, a band of rows by a stripe of columns. Each tile is read twice: for its part of the band's dot products, and a
 // little later, while it is still in the cache, for its part of the gradient.
 //
 // Teams draw numbered tickets, and each ticket has a job of either kind. A job waits only for jobs on earlier tickets,
 // which running teams already hold, so this cannot deadlock however few teams run at once.
 #include <algorithm>
-#include <limits>
 
 #include <tributary/device/runtime.hpp>
 #include <tributary/kernels/logistic_pass.hpp>
+#include <tributary/kernels/mail.hpp>
 
 namespace tributary::kernels {
 namespace {
@@ -26,26 +26,19 @@ struct StripedPass {
   static constexpr int groups = workers / band, at_once = 128 / sizeof(Real);
   using Shares = double[band][lanes + 1];
   static constexpr int scratch_bytes = scratch_for<Shares, Real[band], int[1]>;
-  using Bits = std::conditional_t<sizeof(Real) == 4, std::int32_t, std::int64_t>;
-  static constexpr Real not_a_number = std::numeric_limits<Real>::quiet_NaN();
+  using Bits = Letter<Real>;
 
   LogisticPass<Real> pass;
-  /// For each band: each stripe's part of the dot products, then the residuals. It starts as all ones and each place is
-  /// written once, so a value is its own flag.
-  Bits* mail;
+  Bits* mail;  ///< for each band: each stripe's part of the dot products, then the residuals
   int* last_ticket;
   int stripes, tiles, residual_lag, gradient_lag;
 
   KOKKOS_FORCEINLINE_FUNCTION Bits* place(int which_band, int stripe, int row) const {
     return mail + (Index{which_band} * (stripes + 1) + stripe) * band + row;
   }
-  KOKKOS_FORCEINLINE_FUNCTION static void post(Bits* to, Real value) {
-    const Real plain = not_a_number;
-    device::store_for_all(to, compat::bit_cast<Bits>(compat::bit_cast<Bits>(value) == -1 ? plain : value));
-  }
   /// The value at `from`, whose `bits` were seen a moment ago.
-  KOKKOS_FORCEINLINE_FUNCTION static Real await(const Bits* from, Bits bits = -1) {
-    while (bits == -1) bits = device::load_from_all(from);
+  KOKKOS_FORCEINLINE_FUNCTION static Real await(const Bits* from, Bits bits = no_letter) {
+    while (bits == no_letter) bits = device::load_from_all(from);
     return compat::bit_cast<Real>(bits);
   }
 
@@ -180,14 +173,11 @@ Index logistic_by_stripes(const Stream& stream, const LogisticPass<Real>& pass) 
   for (Index first = 0; first < rows; first += most_bands * Kernel::band) {
     const Index count = lesser(most_bands * Kernel::band, rows - first), bands = in_units(count, Kernel::band);
     const int tiles = static_cast<int>(bands * stripes), league = lesser(teams, tiles);
-    auto part = pass;
-    part.x = block(pass.x, first, count, 0, cols);
-    part.y = ConstVector<Real>(pass.y.data() + first, count);
     stream.poison(pass.mail, striped_mail_bytes(cols, bands));
     // A job follows those that it waits for by about as long as they take.
     const int lag = league / 8;
     launch_crews(stream, logistic_label, league,
-                 Kernel{part, reinterpret_cast<typename Kernel::Bits*>(pass.mail + band_bytes),
+                 Kernel{pass.rows(first, count), reinterpret_cast<typename Kernel::Bits*>(pass.mail + band_bytes),
                         reinterpret_cast<int*>(pass.mail), stripes, tiles, lag,
                         lag + stripes + (1 + in_units(stripes, Kernel::groups * Kernel::at_once)) * lag});
   }

@@ -10,10 +10,15 @@ TEMPLATE_TEST_CASE("every version of the logistic pass matches its formula, at e
   using Array = DeviceArray<TestType>;
   const auto stream = make_streams(1).front();
   // The version for GPUs has a kernel for each of these widths, and another for rows that are no multiple of 16 bytes.
+  // Beyond 4,096 several teams share a row; the last width takes more than 128 of them in f64.
   for (const Index full :
-       {4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 4100, 9000}) {
+       {4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 4100, 9000, 530'000}) {
     for (const Index cols : {full, full - 3}) {
-      const Index rows = cols < 8 ? 150'001 : 30'000 / cols + 35, length = cols + full / 4 % 2;
+      const Index rows = cols < 8       ? 150'001
+                         : full == 4100 ? 803
+                         : full > 9000  ? 5
+                                        : 30'000 / cols + 35,
+                  length = cols + full / 4 % 2;
       const auto x = drawn(rows, cols, 1), draws = drawn(length, 1, 2);
       const HostArray beta(length, 1,
                            [&](Index j, Index) { return static_cast<float>(3 * draws(j) / std::sqrt(cols)); });

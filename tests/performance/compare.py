@@ -28,7 +28,8 @@ class Tributary:
 
     def run(self, command: str, ranks: int = 1) -> Any:
         launch = [*self.launcher, "-n", str(ranks)] if ranks > 1 else []
-        words = [*launch, self.program, *command.split(), *self.flags, "--json", str(self.results)]
+        flags = [] if command == "info" else self.flags
+        words = [*launch, self.program, *command.split(), *flags, "--json", str(self.results)]
         done = subprocess.run(words, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             sys.exit(f"{shlex.join(words)} ended with status {done.returncode}:\n{done.stdout}{done.stderr}")

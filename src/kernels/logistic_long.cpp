@@ -1,0 +1,219 @@
+// The logistic pass for GPUs where a row is too long for one team. A group of teams shares it, each with a stripe of
+// columns, whose gradient it keeps in registers. A team loads its part of a few rows, posts its part of their dot
+// products, and collects the others' parts, so X is still read once.
+//
+// No device promises that a group's teams run at once. A team that waits too long works out the missing part itself,
+// to the same bits, so this cannot deadlock. On a CPU that is the usual case.
+#include <algorithm>
+
+#include <tributary/device/runtime.hpp>
+#include <tributary/kernels/logistic_pass.hpp>
+#include <tributary/kernels/mail.hpp>
+
+namespace tributary::kernels {
+namespace {
+
+// Offsets within a row are small, and 64-bit arithmetic on them would cost registers.
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
+
+template <class Real>
+struct JointPass {
+  /// One team takes nearly all of a multiprocessor's registers, since few stripes have little to tell each other.
+  static constexpr int workers = 256, resident = 1, band = 4, slice = 128 / sizeof(Real);
+  static constexpr int widest = workers * slice;
+  /// Each row of a band has this many workers to post and collect, and each looks at several stripes at once.
+  static constexpr int lanes = 32, at_once = 4;
+  /// Looks before a team helps itself: about a millisecond's worth, or few if it had to for the last band.
+  static constexpr int long_wait = runs_on_host ? 1 : 2000, short_wait = runs_on_host ? 1 : 20;
+  /// Bands between additions to the slot, so that roundings cannot pile up.
+  static constexpr int turns_per_sum = LossSum<Real>::capacity / 2;
+  using Weights = Real[slice][workers];
+  using Dots = Real[band][workers];
+  using Parts = double[band][lanes];
+  static constexpr int scratch_bytes = scratch_for<Weights, Dots, Parts, Real[band], int[band]>;
+
+  struct Worker {
+    Real gradient[slice] = {}, x[band][slice], y = 0, residual_sum = 0;
+    LossSum<Real> loss;
+  };
+  using Own = typename Crew<workers>::template Own<Worker>;
+
+  LogisticPass<Real> pass;
+  int stripes, width;
+
+  KOKKOS_FORCEINLINE_FUNCTION Letter<Real>* place(Index row, int stripe) const {
+    return reinterpret_cast<Letter<Real>*>(pass.mail) + row * stripes + stripe;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION int cols_in(int stripe) const {
+    return lesser(pass.x.extent_int(1) - stripe * width, width);
+  }
+
+  /// Beyond the last row, that one is read again.
+  KOKKOS_FORCEINLINE_FUNCTION const Real* start_of(Index row, int stripe) const {
+    return pass.x.data() + lesser(row, rows_of(pass.x) - 1) * row_step(pass.x) + stripe * width;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void load_band(Index top, Index next, int stripe, int worker, Worker& me) const {
+    const int cols = cols_in(stripe) - worker;
+#pragma unroll
+    for (int r = 0; r < band; ++r) {
+      const Real* const row = start_of(top + r, stripe) + worker;
+      for (int k = 0; k < slice; ++k)
+        me.x[r][k] = k * workers < cols ? device::load_for_last_time(row + k * workers) : 0;
+    }
+    me.y = pass.y(lesser(top + worker / lanes, rows_of(pass.x) - 1));
+    // Memory would be idle while the teams confer, so the next band is fetched meanwhile.
+    constexpr int sector = 32 / sizeof(Real), sharers = workers / band;
+    const Real* const later = start_of(next + worker / sharers, stripe);
+#pragma unroll 1
+    for (int col = worker % sharers * sector; col < cols_in(stripe); col += sharers * sector)
+      device::prefetch(later + col);
+  }
+
+  /// A lane's share of the stripes' parts of a row's dot product. If one does not come, it goes in `absent`.
+  KOKKOS_FORCEINLINE_FUNCTION double collect(Index row, int lane, int patience, int& absent) const {
+    double sum = 0;
+#pragma unroll 1
+    for (int first = lane; first < stripes; first += at_once * lanes) {
+      Letter<Real> letters[at_once];
+      for (int k = 0; k < at_once; ++k) letters[k] = first + k * lanes < stripes ? no_letter : 0;
+      for (int missing = first; missing >= 0;) {
+        for (int k = 0; k < at_once; ++k) {
+          if (letters[k] == no_letter) letters[k] = device::load_from_all(place(row, first + k * lanes));
+        }
+        missing = -1;
+        for (int k = 0; k < at_once; ++k) missing = letters[k] == no_letter ? first + k * lanes : missing;
+        if (missing >= 0 && --patience == 0) {
+          static_cast<void>(Kokkos::atomic_exchange(&absent, missing));
+          return 0;
+        }
+      }
+      sum += pairwise_sum<at_once>([&](int k) -> double { return compat::bit_cast<Real>(letters[k]); });
+    }
+    return sum;
+  }
+
+  /// Moves what the workers hold into the group's slot. No other worker adds to a column there, so the order is fixed.
+  KOKKOS_FORCEINLINE_FUNCTION void add_to_slot(int group, int stripe, int worker, Worker& me) const {
+    double* const first = &pass.slots(group, 1 + stripe * width) + worker;
+    for (int k = 0; k < slice; ++k) {
+      if (k * workers + worker < cols_in(stripe)) Kokkos::atomic_add(first + k * workers, double{me.gradient[k]});
+      me.gradient[k] = 0;
+    }
+  }
+
+  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
+    const Crew<workers> crew(team);
+    const auto weights = crew.template scratch<Weights>();
+    const auto dots = crew.template scratch<Dots>();
+    const auto parts = crew.template scratch<Parts>();
+    const auto residuals = crew.template scratch<Real[band]>();
+    const auto absent = crew.template scratch<int[band]>();
+    const int group = crew.number() / stripes, home = crew.number() % stripes, step = crew.crews() / stripes * band;
+    const Index rows = rows_of(pass.x);
+    Own own;
+    // A turn takes `stripe` of the band at `top`: the team's own, or one that it helps with before it tries again.
+    int stripe = home, weighted = -1, patience = long_wait, turns = 0;
+    bool helped = false;
+    for (Index top = group * band; top < rows;) {
+      const auto each_lane = [&](const auto& work) {
+        crew.each([&](int worker) {
+          if (worker < band * lanes) work(worker / lanes, worker % lanes, own[worker]);
+        });
+      };
+      const auto sum_of_parts = [&](int r) { return pairwise_sum<lanes>([&](int lane) { return parts(r, lane); }); };
+      crew.each([&](int worker) {
+        for (int k = 0; k < slice && weighted != stripe; ++k) {
+          const int col = k * workers + worker;
+          weights(k, worker) = col < cols_in(stripe) ? pass.weights(stripe * width + col) : 0;
+        }
+        load_band(top, top + step, stripe, worker, own[worker]);
+        Real sums[band] = {};
+        for (int k = 0; k < slice; ++k) {
+          for (int r = 0; r < band; ++r) sums[r] += own[worker].x[r][k] * weights(k, worker);
+        }
+        for (int r = 0; r < band; ++r) dots(r, worker) = sums[r];
+      });
+      weighted = stripe;
+      crew.barrier();
+      each_lane([&](int r, int lane, Worker&) {
+        parts(r, lane) = pairwise_sum<workers / lanes>([&](int k) -> double { return dots(r, lane + k * lanes); });
+      });
+      crew.template barrier<lanes>();
+      each_lane([&](int r, int lane, Worker&) {
+        if (lane != 0) return;
+        if (top + r < rows) post(place(top + r, stripe), static_cast<Real>(sum_of_parts(r)));
+        absent(r) = stripe == home ? -1 : home;
+      });
+      crew.template barrier<lanes>();
+      each_lane([&](int r, int lane, Worker&) {
+        if (stripe == home && top + r < rows) parts(r, lane) = collect(top + r, lane, patience, absent(r));
+      });
+      crew.barrier();
+      int wanted = -1;
+      for (int r = 0; r < band; ++r) wanted = absent(r) > wanted ? absent(r) : wanted;
+      if (wanted >= 0) {
+        stripe = wanted;
+        patience = short_wait;
+        helped = true;
+        continue;
+      }
+      each_lane([&](int r, int lane, Worker& me) {
+        if (lane != 0) return;
+        residuals(r) = top + r < rows ? me.loss.add(static_cast<Real>(sum_of_parts(r) + pass.offset()), me.y) : 0;
+        me.residual_sum += residuals(r);
+      });
+      crew.barrier();
+      crew.each([&](int worker) {
+        for (int k = 0; k < slice; ++k) {
+          own[worker].gradient[k] += pairwise_sum<band>([&](int r) { return residuals(r) * own[worker].x[r][k]; });
+        }
+      });
+      patience = helped ? short_wait : long_wait;
+      helped = false;
+      top += step;
+      if (++turns % turns_per_sum != 0 && top < rows) continue;
+      crew.each([&](int worker) { add_to_slot(group, home, worker, own[worker]); });
+      each_lane([&](int r, int lane, Worker& me) {
+        if (lane != 0) return;
+        parts(r, 0) = me.residual_sum;
+        parts(r, 1) = me.loss.take();
+        me.residual_sum = 0;
+      });
+      crew.barrier();
+      crew.each([&](int worker) {
+        if (home != 0 || worker >= 2) return;
+        pass.slots(group, worker * (cols_of(pass.x) + 1)) +=
+            pairwise_sum<band>([&](int r) { return parts(r, worker); });
+      });
+    }
+  }
+};
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
+
+}  // namespace
+
+template <class Real>
+Index logistic_by_groups(const Stream& stream, const LogisticPass<Real>& pass) {
+  using Kernel = JointPass<Real>;
+  const Index rows = rows_of(pass.x), cols = cols_of(pass.x), stripes = in_units(cols, Kernel::widest);
+  // A CPU runs this only to test it, so it gets a few groups at any width.
+  const Index room = runs_on_host ? 3 : Kernel::resident * device::properties().multiprocessors / stripes;
+  if (room == 0) return logistic_by_stripes(stream, pass);
+  const Index groups = std::min({room, rows_of(pass.slots), in_units(rows, Kernel::band)});
+  const Index width = in_units(in_units(cols, stripes), Kernel::lanes) * Kernel::lanes;
+  const Index most_rows = striped_mail_bytes(cols, rows_of(pass.slots)) / (stripes * Index{sizeof(Real)});
+  const device::Operation operation(stream, logistic_label);
+  for (Index first = 0; first < rows; first += most_rows) {
+    const Index count = lesser(most_rows, rows - first), used = in_units(cols, width);
+    stream.poison(pass.mail, count * used * Index{sizeof(Real)});
+    launch_crews(stream, logistic_label, groups * used,
+                 Kernel{pass.rows(first, count), static_cast<int>(used), static_cast<int>(width)});
+  }
+  return groups;
+}
+template Index logistic_by_groups(const Stream&, const LogisticPass<float>&);
+template Index logistic_by_groups(const Stream&, const LogisticPass<double>&);
+
+}  // namespace tributary::kernels
