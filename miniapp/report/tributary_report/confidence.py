@@ -37,8 +37,9 @@ def clear_lead(fast: Case, slow: Case, comparisons: int) -> tuple[float, float] 
     """The interval on the ratio of their times, unless that is within the noise."""
     if min(len(fast.samples), len(slow.samples)) < 2 or min(fast.samples + slow.samples) <= 0:
         return None
-    variances, freedoms = zip(spread_of(fast.samples), spread_of(slow.samples))
-    margin = student_t(DOUBT / comparisons, 2 * min(freedoms)) * math.sqrt(sum(variances))
+    (fast_variance, fast_freedom), (slow_variance, slow_freedom) = spread_of(fast.samples), spread_of(slow.samples)
+    freedom = 2 * min(fast_freedom, slow_freedom)
+    margin = student_t(DOUBT / comparisons, freedom) * math.sqrt(fast_variance + slow_variance)
     if fast.run is not slow.run or not fast.timed_with or fast.timed_with != slow.timed_with:
         margin += math.log1p(2 * math.hypot(fast.noise, slow.noise))
     ratio = slow.median / fast.median
