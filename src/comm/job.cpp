@@ -1,5 +1,6 @@
 #include <tributary/comm/job.hpp>
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <array>
@@ -35,7 +36,7 @@ std::atomic<int> rank = 0, ranks = 1;
 std::atomic<bool> is_on_first_node = true;
 std::atomic<double> timeout_seconds = 0;
 
-std::thread::id main_thread;
+pthread_t main_thread;
 std::mutex watch_mutex;
 std::condition_variable watch_signal;
 bool is_watching = false;
@@ -91,7 +92,7 @@ void watch() {
 }  // namespace
 
 Job::Job(double timeout, const std::vector<std::string>& kokkos_flags) {
-  main_thread = std::this_thread::get_id();
+  main_thread = pthread_self();
   std::set_terminate(on_uncaught_exception);
   set_timeout(timeout);
   is_watching = true;
@@ -182,12 +183,15 @@ void abort_job(const std::string& what) {
   } else {
     std::this_thread::sleep_for(speaking_turn);
   }
-  // Under MPI_THREAD_FUNNELED no other thread may call MPI. It just exits, and the launcher ends the other ranks.
-  if (ranks > 1 && std::this_thread::get_id() == main_thread) {
-    // MPI_Abort can itself block on a rank that has stopped.
+  if (ranks > 1) {
+    // MPI_Abort can itself block, on a rank that has stopped or on the call that it interrupts.
     std::signal(SIGALRM, [](int) { _exit(fault_status); });
     alarm(3);
-    MPI_Abort(MPI_COMM_WORLD, fault_status);
+    // Under MPI_THREAD_FUNNELED only the main thread may call it, so that is interrupted. Merely exiting would not do:
+    // MPICH's launcher would kill the others, and report their signal in place of this status.
+    std::signal(SIGUSR2, [](int) { MPI_Abort(MPI_COMM_WORLD, fault_status); });
+    pthread_kill(main_thread, SIGUSR2);
+    std::this_thread::sleep_for(std::chrono::seconds(3));
   }
   _exit(fault_status);
 }
