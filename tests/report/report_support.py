@@ -1,16 +1,37 @@
 """Runs the two programs, and makes results files whose right analysis is known by hand."""
 
+import base64
 import json
 import os
 import shlex
 import subprocess
 import sys
+from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TRIBUTARY_BUILD_DIR", ROOT / "build")).resolve()
 MPIEXEC = shlex.split(os.environ.get("TRIBUTARY_MPIEXEC", "mpiexec"))
 sys.path.insert(0, str(ROOT / "miniapp" / "report"))
+MARKUP = "<script>alert(1)</script> $x^$ & _y"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.size = Path(path).stat().st_size
+        self.feed(Path(path).read_text(encoding="utf-8"))
+        sources = [attributes["src"] for tag, attributes in self.tags if tag == "img"]
+        drawings = [ElementTree.fromstring(base64.b64decode(source.split(",")[1])) for source in sources]
+        self.figures = [" ".join(" ".join(drawing.itertext()).split()) for drawing in drawings]
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
 
 
 def call(*command, **options):
@@ -50,11 +71,12 @@ def reduction(size, median, comm="mpi"):
     return case(f"reduce/bytes={size}", median, workload="allreduce", parameters=parameters, results={"bytes": size})
 
 
-def write(path, cases, *, device="GPU", ranks=1, shared=False, **members):
+def write(path, cases, *, device="GPU", ranks=1, shared=False, provenance=(), **members):
     provenance = {
         "kokkos": {"backend": "Cuda"},
         "ranks": [{"rank": rank, "host": "node", "device": device} for rank in range(ranks)],
         "shared_device": shared,
+        **dict(provenance),
     }
     document = {"format": "tributary-results", "version": 1, "provenance": provenance, "cases": cases, **members}
     path.write_text(json.dumps(document))

@@ -29,6 +29,13 @@ def compare(folder, old, new, *options):
         (None, {"status": "failed"}, "newly failed", 1),
         ({"status": "failed"}, {"status": "failed"}, "still failing", 0),
         ({"status": "failed"}, {"median": 9}, "fixed", 0),
+        ({}, {"missed": ["too slow"]}, "newly missed too slow", 1),
+        (None, {"missed": ["too slow"]}, "newly missed", 1),
+        ({}, {"status": "skipped", "missed": ["required"]}, "newly missed", 1),
+        ({"missed": ["a"]}, {"missed": ["b"]}, "still missed b", 0),
+        ({"missed": ["a"]}, {"missed": ["b"], "median": 2}, "slower", 1),
+        ({"missed": ["a"]}, {}, "fixed", 0),
+        ({}, {"parameters": {"min-fom": 1, "min-efficiency": 1, "max-seconds": 2, "require": True}}, "within noise", 0),
         ({}, {"status": "skipped"}, "skipped", 0),
         ({}, None, "only in old", 0),
         (None, {}, "only in new", 0),
@@ -70,6 +77,11 @@ def test_a_full_standard_output_is_an_error(tmp_path):
     results = write(tmp_path / "a.json", [case("x")])
     done = call("sh", "-c", '"$0" compare "$1" "$1" >/dev/full', BUILD / "tributary-report", results)
     assert done.returncode == 2 and done.stderr.count("\n") == 1 and "No space left" in done.stderr
+
+
+def test_strict_fails_a_case_that_still_misses(tmp_path):
+    missing = [case("x", missed=["too slow"])]
+    assert compare(tmp_path, missing, missing, "--strict").returncode == 1
 
 
 def test_drift_widens_the_noise(tmp_path):

@@ -1,35 +1,15 @@
 """The schema and the page, on what the program really writes."""
 
-import base64
 import json
 import shutil
 import sys
-from html.parser import HTMLParser
 from pathlib import Path
-from xml.etree import ElementTree
 
 import jsonschema
 import pytest
-from report_support import ROOT, call, case, report, tributary, write
+from report_support import MARKUP, ROOT, Page, call, case, report, tributary, write
 
 SCHEMA = json.loads((ROOT / "docs/results.schema.json").read_text())
-MARKUP = "<script>alert(1)</script> $x^$ & _y"
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(path.read_text(encoding="utf-8"))
-        sources = [attributes["src"] for tag, attributes in self.tags if tag == "img"]
-        drawings = [ElementTree.fromstring(base64.b64decode(source.split(",")[1])) for source in sources]
-        self.figures = [" ".join(" ".join(drawing.itertext()).split()) for drawing in drawings]
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
 
 
 @pytest.fixture(scope="module")

@@ -11,11 +11,12 @@ from . import text
 
 @dataclass
 class Axis:
-    """`base` is that of a logarithmic scale, or 0 for a linear one."""
+    """`base` is that of a logarithmic scale, or 0 for a linear one, which starts at a tick named `origin`."""
 
     label: str
     base: int = 0
     tick: Callable[[float], str] = text.plain
+    origin: str = "0"
 
 
 @dataclass
@@ -49,6 +50,20 @@ class Bars(Chart):
 
 
 @dataclass
+class HeatMap(Chart):
+    """`cells` are rows of percentages of what is typical, NaN where there is none. Less is worse.
+
+    `rows` and `columns` name every one, and as many names are drawn as fit. `words` may give a text for each cell.
+    """
+
+    rows: list[str]
+    columns: list[str]
+    cells: list[list[float]]
+    scale: str
+    words: list[list[str]] = field(default_factory=list)
+
+
+@dataclass
 class Span:
     lane: str
     name: str
@@ -62,6 +77,16 @@ class Timeline(Chart):
 
 
 @dataclass
+class Table:
+    """The first row is the heading. A `folded` table opens on a click. A `plain` one is long, so it is set as text."""
+
+    title: str
+    rows: list[list[str]]
+    style: Literal["open", "folded", "plain"] = "open"
+    caption: str = ""
+
+
+@dataclass
 class Section:
     """`findings` go to the top of the page. `notes` stay with the charts, and say what was assumed or left out."""
 
@@ -69,3 +94,4 @@ class Section:
     charts: list[Chart] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)

@@ -3,17 +3,57 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import io
 import os
 import signal
 import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from .changes import changes_in
+from .charts import Section
 from .compare import compare
+from .history import files_in, read_history
+from .history_views import over_time, print_history
+from .nodes import ReportError, read_json
 from .portability import portability, print_portability
-from .reading import ReportError, is_trace, parse_run, read_files, read_json
+from .reading import is_trace, parse_run, read_files
 from .results import DRIFT
 from .text import printable
+
+
+def refuse_to_overwrite(output: Path, inputs: Iterable[str | Path]) -> None:
+    if os.path.realpath(output) in [os.path.realpath(path) for path in inputs]:
+        raise ReportError(f"-o {output} would overwrite an input; name another file")
+
+
+def require_plotting(user: str) -> None:
+    """`page` is imported only after this, so that the rest needs only the standard library."""
+    try:
+        importlib.import_module(".page", __package__)
+    except ImportError as error:
+        raise ReportError(
+            f"{user} needs Matplotlib and Jinja2, but {sys.executable} says: {error}. Install them "
+            f"({sys.executable} -m pip install matplotlib jinja2), or set TRIBUTARY_PYTHON to a Python that has them"
+        ) from error
+
+
+def write_page(options: argparse.Namespace, sections: list[Section], html: Callable[[dict[int, str]], str]) -> None:
+    from .page import draw_all
+
+    try:
+        images = draw_all(sections, options.figures, options.figure_format)
+        options.output.write_text(html(images), encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise ReportError(f"cannot write {error.filename or options.output}: {error.strerror}") from error
+    print(f"Wrote {options.output}")
+
+
+def drift_of(options: argparse.Namespace) -> float:
+    if not 0 <= options.drift <= 1e6:
+        raise ReportError(f"--drift is {options.drift}; give a percentage from 0 to 1e6")
+    return float(options.drift / 100)
 
 
 def run_html(options: argparse.Namespace) -> int:
@@ -22,30 +62,38 @@ def run_html(options: argparse.Namespace) -> int:
         if not is_trace(trace):
             raise ReportError(f"{trace.path}: not a trace; give --trace a file that tributary --trace wrote")
         traces.append(trace)
-    if options.output.resolve() in [Path(path).resolve() for path in [r.path for r in runs] + [t.path for t in traces]]:
-        raise ReportError(f"-o {options.output} would overwrite an input; name another file")
-    try:
-        from . import page  # here, so that the other commands need only the standard library
-    except ImportError as error:
-        raise ReportError(
-            f"html needs Matplotlib and Jinja2, but {sys.executable} says: {error}. Install them "
-            f"({sys.executable} -m pip install matplotlib jinja2), or set TRIBUTARY_PYTHON to a Python that has them"
-        ) from error
-    sections = page.sections_of(runs, traces, options.timeline)
-    try:
-        images = page.draw_all(sections, options.figures, options.figure_format)
-        options.output.write_text(page.page(options.title, runs, sections, images), encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise ReportError(f"cannot write {error.filename or options.output}: {error.strerror}") from error
-    print(f"Wrote {options.output}")
+    refuse_to_overwrite(options.output, [run.path for run in runs] + [trace.path for trace in traces])
+    require_plotting("html")
+    from .page import page, sections_of
+
+    sections = sections_of(runs, traces, options.timeline)
+    write_page(options, sections, lambda images: page(options.title, runs, sections, images))
+    return 0
+
+
+def run_history(options: argparse.Namespace) -> int:
+    drift, files = drift_of(options), files_in(options.folder)
+    if options.output:
+        refuse_to_overwrite(options.output, files)
+        require_plotting("history -o")
+    elif options.figures:
+        raise ReportError("--figures saves the page's figures; also give -o")
+    past = read_history(options.folder, files)
+    changes = changes_in(past, drift)
+    print_history(past, changes, options.runs)
+    if options.output:
+        from .page import fill
+
+        section = over_time(past, changes)
+        values = {"title": options.title, "history": past, "section": section}
+        write_page(options, [section], lambda images: fill("history.html", images, **values))
     return 0
 
 
 def run_compare(options: argparse.Namespace) -> int:
-    if not 0 <= options.drift <= 1e6:
-        raise ReportError(f"--drift is {options.drift}; give a percentage from 0 to 1e6")
+    drift = drift_of(options)
     old, new = parse_run(read_json(options.old)), parse_run(read_json(options.new))
-    return compare(old, new, options.drift / 100, options.strict)
+    return compare(old, new, drift, options.strict)
 
 
 def run_portability(options: argparse.Namespace) -> int:
@@ -53,9 +101,14 @@ def run_portability(options: argparse.Namespace) -> int:
     return 0
 
 
+def add_figure_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--figures", type=Path, metavar="FOLDER", help="also save each figure here")
+    command.add_argument("--figure-format", choices=["svg", "png"], default="svg", help="their format (default svg)")
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tributary-report", description="Reads what tributary --json wrote.")
-    commands = parser.add_subparsers(required=True, metavar="html|compare|portability")
+    commands = parser.add_subparsers(required=True, metavar="html|compare|portability|history")
     files = "results; PLATFORM=FILE names the platform"
 
     html = commands.add_parser("html", help="one self-contained page of findings, plots and provenance")
@@ -64,18 +117,17 @@ def make_parser() -> argparse.ArgumentParser:
     html.add_argument("--title", default="Tributary report", help="the page's heading")
     html.add_argument("--trace", action="append", default=[], metavar="FILE", help="a trace to draw; repeatable")
     html.add_argument("--timeline", action="append", default=[], metavar="ID", help="a traced case; repeatable")
-    html.add_argument("--figures", type=Path, metavar="FOLDER", help="also save each figure here")
-    html.add_argument("--figure-format", choices=["svg", "png"], default="svg", help="their format (default svg)")
+    add_figure_options(html)
     html.set_defaults(run=run_html)
 
     pair = commands.add_parser(
-        "compare", help="exit 1 if a case is clearly slower or newly failed, or the new run was cut short"
+        "compare", help="exit 1 if a case is clearly slower, newly failed or newly missed, or the new run was cut short"
     )
     pair.add_argument("old", metavar="OLD.json")
     pair.add_argument("new", metavar="NEW.json")
     drift = "the change to allow beyond the samples' spread (default %(default)g)"
     pair.add_argument("--drift", type=float, default=100 * DRIFT, metavar="PERCENT", help=drift)
-    strict = "also exit 1 if a case vanished, is skipped, is not comparable or still fails"
+    strict = "also exit 1 if a case vanished, is skipped, is not comparable or still fails or misses"
     pair.add_argument("--strict", action="store_true", help=strict)
     pair.set_defaults(run=run_compare)
 
@@ -83,6 +135,16 @@ def make_parser() -> argparse.ArgumentParser:
     figure.add_argument("files", nargs="+", metavar="FILE", help=files)
     figure.add_argument("--cases", action="store_true", help="also list every case")
     figure.set_defaults(run=run_portability)
+
+    past = commands.add_parser("history", help="each case over time, and the run at which it changed")
+    past.add_argument("folder", type=Path, metavar="FOLDER", help="results files, at any depth")
+    least = "the smallest step to name (default %(default)g)"
+    past.add_argument("--drift", type=float, default=100 * DRIFT, metavar="PERCENT", help=least)
+    past.add_argument("--runs", action="store_true", help="also list each case's figure in every run")
+    past.add_argument("-o", "--output", type=Path, metavar="OUT.html", help="also write a page")
+    past.add_argument("--title", default="Tributary history", help="the page's heading")
+    add_figure_options(past)
+    past.set_defaults(run=run_history)
     return parser
 
 

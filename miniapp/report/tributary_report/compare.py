@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 
 from . import text
-from .reading import ReportError
+from .nodes import ReportError
 from .results import VARIANTS, Case, Run, describe_differences, problem_differences, within_noise
 
-REGRESSIONS = {"slower", "newly failed"}
-STRICT_REGRESSIONS = REGRESSIONS | {"still failing", "only in old", "skipped", "not comparable"}
+REGRESSIONS = {"slower", "newly failed", "newly missed"}
+STRICT_REGRESSIONS = REGRESSIONS | {"still failing", "still missed", "only in old", "skipped", "not comparable"}
 
 
 def judge(old: Case | None, new: Case | None, drift: float) -> tuple[str, str]:
@@ -18,8 +18,20 @@ def judge(old: Case | None, new: Case | None, drift: float) -> tuple[str, str]:
         return "only in old", ""
     if new.status == "failed":
         return "still failing" if old and old.status == "failed" else "newly failed", new.reason
+    had_missed = bool(old and old.missed)
+    if new.missed and not had_missed:
+        return "newly missed", "; ".join(new.missed)
     if old is None:
         return "only in new", ""
+    verdict, remark = judge_times(old, new, drift)
+    if new.missed and verdict != "slower":
+        return "still missed", "; ".join(new.missed)
+    if had_missed and verdict in ("faster", "within noise", "noise unknown"):
+        return "fixed", f"had missed an expectation; {remark}"
+    return verdict, remark
+
+
+def judge_times(old: Case, new: Case, drift: float) -> tuple[str, str]:
     if "skipped" in (old.status, new.status):
         return "skipped", f"new: {new.reason}" if new.status == "skipped" else f"old: {old.reason}"
     if old.status == "failed":
@@ -41,6 +53,11 @@ def caveats(old: Run, new: Run) -> list[str]:
     notes += [f"ranks shared a device in {run.path}, so its times say little" for run in (old, new) if run.shared]
     if (old.machine, old.ranks) != (new.machine, new.ranks):
         notes.append(f"the launches differ: {old.ranks} x {old.machine}, then {new.ranks} x {new.machine}")
+    if old.tuning != new.tuning:
+        notes.append(f"NCCL's tuning differs: {old.tuning or 'its defaults'}, then {new.tuning or 'its defaults'}")
+    for run in (old, new):
+        if suspects := run.acceptance.suspects:
+            notes.append(f"{run.path} names {text.count(len(suspects), 'suspect')}: {suspects[0].sentence}")
     return notes
 
 

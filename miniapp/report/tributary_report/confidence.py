@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import statistics
 
@@ -10,6 +11,7 @@ from .results import Case
 DOUBT, MOST_RUNS = 0.01, 10
 
 
+@functools.cache
 def student_t(probability: float, freedom: int) -> float:
     """The t beyond which, on either side, Student's distribution has this probability."""
 

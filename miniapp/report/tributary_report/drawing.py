@@ -13,13 +13,15 @@ from matplotlib import rc_context, ticker
 from matplotlib.figure import Figure
 
 from . import text
-from .charts import Axis, Bars, Chart, Lines, Timeline
+from .charts import Axis, Bars, Chart, HeatMap, Lines, Timeline
 from .results import grouped
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#f0e442"]
 MARKERS, GREY = "osD^vPX", "#999999"
 WIDTH, ROW = 6.2, 0.24  # inches
+MOST_MARKERS = 40  # more would hide their line
+MOST_ROW_NAMES, MOST_COLUMN_NAMES = 24, 16
 STYLE = {
     "font.size": 10,
     "svg.fonttype": "none",
@@ -38,6 +40,12 @@ def literal(words: str, width: int, lines: int = 2) -> str:
     return " " * wrapped.startswith("_") + wrapped.replace("$", r"\$")
 
 
+def one_line(words: str, width: int) -> str:
+    """Drops the middle of a long name, since hosts and ids differ at their ends."""
+    short = words if len(words) <= width else words[: width // 2] + "…" + words[1 - width // 2 :]
+    return literal(short, width, 1)
+
+
 def set_axis(axes: Any, which: str, axis: Axis, values: list[float]) -> None:
     target = getattr(axes, f"{which}axis")
     if axis.base:
@@ -54,7 +62,7 @@ def set_axis(axes: Any, which: str, axis: Axis, values: list[float]) -> None:
     else:
         getattr(axes, f"set_{which}lim")(0, 1.08 * max(values) or 1)
         target.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
-    target.set_major_formatter(ticker.FuncFormatter(lambda value, _: axis.tick(value) if value else "0"))
+    target.set_major_formatter(ticker.FuncFormatter(lambda value, _: axis.tick(value) if value else axis.origin))
     target.set_label_text(literal(axis.label, 60))
     target.grid(True)
 
@@ -69,9 +77,11 @@ def draw_lines(axes: Any, chart: Lines) -> float:
             look.update(marker="", linestyle="--")
         elif series.style == "points":
             look.update(linestyle="")
-        axes.plot(*zip(*series.points), label=literal(series.label, 36), **look)
+        elif len(series.points) > MOST_MARKERS:
+            look.update(marker="")
+        axes.plot(*zip(*series.points), label=literal(series.label, 36, 3), **look)
         if hollow := [point for point in series.points if point[0] in series.hollow]:
-            axes.plot(*zip(*hollow), **{**look, "linestyle": "", "markerfacecolor": "white"})
+            axes.plot(*zip(*hollow), **{**look, "marker": marker, "linestyle": "", "markerfacecolor": "white"})
     set_axis(axes, "x", chart.x, [x for series in chart.series for x, _ in series.points])
     set_axis(axes, "y", chart.y, [y for series in chart.series for _, y in series.points])
     return 2.7
@@ -112,20 +122,45 @@ def draw_timeline(axes: Any, chart: Timeline) -> float:
     return label_rows(axes, lanes)
 
 
+def draw_heat_map(axes: Any, chart: HeatMap) -> float:
+    # The scale always reaches down to a half, so that a healthy machine's noise stays pale.
+    least = min([50.0, *(cell for row in chart.cells for cell in row if not math.isnan(cell))])
+    axes.set_facecolor("#d5dbe1")
+    image = axes.imshow(chart.cells, cmap="YlOrRd_r", vmin=least, vmax=100, aspect="auto", interpolation="none")
+    rows = range(0, len(chart.rows), math.ceil(len(chart.rows) / MOST_ROW_NAMES))
+    columns = range(0, len(chart.columns), math.ceil(len(chart.columns) / MOST_COLUMN_NAMES))
+    axes.set_yticks(rows)
+    axes.set_yticklabels([one_line(chart.rows[row], 36) for row in rows], fontsize=8)
+    axes.set_xticks(columns)
+    axes.set_xticklabels([one_line(chart.columns[column], 24) for column in columns], fontsize=8, rotation=90)
+    axes.set_xlabel(literal(chart.x.label, 60))
+    for row, words in enumerate(chart.words):
+        for column, word in enumerate(words):
+            colour = "white" if chart.cells[row][column] < least + (100 - least) / 3 else "black"
+            axes.text(column, row, word, ha="center", va="center", size=8, color=colour)
+    axes.figure.colorbar(image, cax=axes.inset_axes([1.03, 0, 0.04, 1]), label=chart.scale)
+    return min(max(ROW * len(chart.rows), 2), 4.2)
+
+
 def render(chart: Chart, formats: set[str]) -> dict[str, bytes]:
     """The chart in each format. The axes keep their size, and the image grows to hold titles and the legend."""
     with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser finds the glyph in another font
         figure = Figure()
         axes = figure.add_axes((0, 0, 1, 1))
-        painters: dict[type, Any] = {Lines: draw_lines, Bars: draw_bars, Timeline: draw_timeline}
+        painters: dict[type, Any] = {
+            Lines: draw_lines,
+            Bars: draw_bars,
+            Timeline: draw_timeline,
+            HeatMap: draw_heat_map,
+        }
         height = painters[type(chart)](axes, chart)
         figure.set_size_inches(WIDTH - (1 if isinstance(chart, Lines) else 2), height)
         above = {"xy": (0, 1), "xycoords": "axes fraction", "textcoords": "offset points"}
         subtitle = literal(chart.subtitle, 64)
         axes.annotate(subtitle, xytext=(0, 8), size=9, color="#555555", **above)
         axes.annotate(literal(chart.title, 48), xytext=(0, 22 + 11 * subtitle.count("\n")), weight="bold", **above)
-        if not isinstance(chart, Bars):
+        if isinstance(chart, (Lines, Timeline)):
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.5 / height), ncol=2, frameon=False, fontsize=9)
         images = {}
         for kind in formats:

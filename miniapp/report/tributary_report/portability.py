@@ -65,11 +65,12 @@ def score_case(
     # A platform has an id once for each transport's step. A failure in any counts, and else the fastest.
     ordered = sorted(entries, key=lambda case: (case.status != "failed", not case.timed, case.median))
     chosen = [next((case for case in ordered if case.run.launch == platform), None) for platform in platforms]
-    score = Score(entries[0].id, [], None, None, [], rivals[entries[0].contest()])
+    score = Score(entries[0].title(), [], None, None, [], rivals[entries[0].contest()])
     for number, case in enumerate(chosen, 1):
         if case and case.timed:
             score.cells.append(f"{text.percent(case.efficiency)} / {text.percent(application.get(case))}")
             score.notes += [f"unchecked on [{number}]"] * (case.status == "unchecked")
+            score.notes += [f"{case.run.tuning} on [{number}]"] * bool(case.run.tuning)
         else:
             state = "missing" if case is None else case.status if case.status in ("failed", "skipped") else "not timed"
             score.cells.append(state)
@@ -82,7 +83,7 @@ def score_case(
     if len(timed) < len(platforms):
         score.architectural = score.application = 0.0
     elif not all(case.fom for case in timed):
-        score.notes.append("an all-reduce on one rank has no figure of merit")
+        score.notes.append("communication on one rank has no figure of merit")
     elif not differences:
         score.application = statistics.harmonic_mean([application[case] for case in timed])
         rated = [case.efficiency for case in timed if case.efficiency]
@@ -114,7 +115,7 @@ def portability(runs: list[Run]) -> Portability:
     result = Portability(grouped(runs, lambda run: run.launch), [], {})
     application = application_efficiencies(runs)
     for workload, cases in grouped((case for run in runs for case in run.cases), lambda case: case.workload).items():
-        by_id = grouped(cases, lambda case: case.id).values()
+        by_id = grouped(cases, Case.title).values()
         rivals: Counter[object] = Counter(case.contest() for case in cases)
         scores = [score_case(entries, list(result.platforms), application, rivals) for entries in by_id]
         result.cases += scores

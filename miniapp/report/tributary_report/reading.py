@@ -2,71 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
-from pathlib import Path
-from typing import Any
 
-from .results import Case, Run, grouped
+from .nodes import Node, ReportError, read_json
+from .reading_acceptance import parse_acceptance, parse_links
+from .results import COLLECTIVE_DEFAULTS, COLLECTIVES, TUNING, Case, Rank, Run, grouped
 
 VERSION = 1
 STATUSES = ("passed", "failed", "skipped", "unchecked")
-KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", float: "a number"}
-# No measurement is further from 1, and within this range no product or ratio of a few overflows.
-LARGEST = 1e60
-
-
-class ReportError(Exception):
-    """Bad usage or input. The message is for the user."""
-
-
-def is_number(value: object) -> bool:
-    return (
-        isinstance(value, (int, float))
-        and not isinstance(value, bool)
-        and (value == 0 or 1 / LARGEST < abs(value) < LARGEST)
-    )
-
-
-class Node:
-    """A JSON value that knows its place, so that a fault can name it."""
-
-    def __init__(self, value: Any, path: str, place: str = "") -> None:
-        self.value, self.path, self.place = value, path, place
-
-    def __getitem__(self, key: str) -> Node:
-        return Node(self.take(dict, {}).get(key), self.path, f"{self.place}.{key}".lstrip("."))
-
-    def fault(self, wanted: str) -> ReportError:
-        return ReportError(f"{self.path}: {self.place} should be {wanted}; see docs/results-format.md")
-
-    def take(self, kind: type, default: Any = None) -> Any:
-        """The value, which may be null or absent only if there is a default."""
-        if self.value is None and default is not None:
-            return default
-        if not (is_number(self.value) if kind is float else isinstance(self.value, kind)):
-            raise self.fault(KINDS[kind])
-        return self.value
-
-    def amount(self) -> float:
-        if self.take(float, 0) < 0:
-            raise self.fault("0 or more")
-        return float(self.value or 0)
-
-    def each(self, default: list[Any] | None = None) -> list[Node]:
-        return [Node(item, self.path, f"{self.place}[{i}]") for i, item in enumerate(self.take(list, default))]
-
-    def positive_numbers(self) -> dict[str, float]:
-        return {key: value for key, value in self.take(dict, {}).items() if is_number(value) and value > 0}
-
-
-def read_json(path: str) -> Node:
-    try:
-        return Node(json.loads(Path(path).read_bytes()), path)
-    except OSError as error:
-        raise ReportError(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise ReportError(f"{path}: not JSON ({error}); give a file that tributary --json wrote") from error
 
 
 def is_trace(root: Node) -> bool:
@@ -77,13 +20,16 @@ def parse_case(node: Node, run: Run) -> Case:
     if node["status"].value not in STATUSES:
         raise node["status"].fault("one of " + ", ".join(STATUSES))
     node["parameters"]["streams"].amount()
+    workload, parameters = node["workload"].take(str), dict(node["parameters"].take(dict))
+    if workload in COLLECTIVES:
+        parameters.update({k: v for k, v in COLLECTIVE_DEFAULTS.items() if parameters.get(k) in (None, v)})
     return Case(
         run=run,
         id=node["id"].take(str),
-        workload=node["workload"].take(str),
+        workload=workload,
         status=node["status"].value,
         reason=node["reason"].take(str, ""),
-        parameters=node["parameters"].take(dict),
+        parameters=parameters,
         median=node["seconds"]["median"].amount(),
         samples=[sample.amount() for sample in node["seconds"]["samples"].each([])],
         fom=node["fom"]["value"].amount(),
@@ -93,8 +39,12 @@ def parse_case(node: Node, run: Run) -> Case:
         work=node["work"].positive_numbers(),
         results=node["results"].positive_numbers(),
         correctness_only=node["correctness_only"].take(bool, False),
-        unused=[key.take(str) for key in node["unused"].each([])],
+        unused=node["unused"].texts(),
         timed_with=node["timed_with"].take(str, ""),
+        missed=node["missed"].texts(),
+        rank_seconds=node["rank_seconds"].amounts(run.ranks),
+        slowest_group=node["results"]["slowest_group"].take(str, ""),
+        links=parse_links(node["results"], run.ranks) if workload == "links" else None,
     )
 
 
@@ -118,18 +68,23 @@ def parse_run(root: Node) -> Run:
         raise provenance["ranks"].fault("a list of at least one rank")
     provenance["warnings"].take(list, [])
     provenance["mpi"].take(dict, {})
-    devices = " + ".join(sorted({rank["device"].take(str) for rank in ranks}))
+    members = [Rank(r["host"].take(str), r["device"].take(str), r["limits"].positive_numbers()) for r in ranks]
+    devices = " + ".join(sorted({member.device for member in members}))
+    tuning = {key: provenance["environment"][key].take(str, "") for key in TUNING}
     cluster = provenance["environment"]["SLURM_CLUSTER_NAME"].take(str, "")
     run = Run(
         path=root.path,
         machine=f"{cluster}{': ' * bool(cluster)}{devices} ({provenance['kokkos']['backend'].take(str)})",
         ranks=len(ranks),
-        nodes=len({rank["host"].take(str) for rank in ranks}),
+        nodes=len({member.host for member in members}),
         shared=provenance["shared_device"].take(bool, False),
         complete=root["complete"].take(bool, True),
         provenance=provenance.value,
         limits=root["limits"].positive_numbers(),
-        findings=[finding.take(str) for finding in root["findings"].each([])],
+        findings=root["findings"].texts(),
+        tuning=" ".join(f"{key}={value}" for key, value in tuning.items() if value),
+        members=members,
+        acceptance=parse_acceptance(root, len(ranks)),
     )
     run.cases = [parse_case(node, run) for node in root["cases"].each()]
     if len({case.id for case in run.cases}) < len(run.cases):
@@ -141,7 +96,7 @@ def name_platforms(runs: list[Run]) -> None:
     """Files from one machine form one platform, unless they repeat a measurement: then they are rivals."""
 
     def measurements(run: Run) -> set[tuple[object, ...]]:
-        return {(run.ranks, case.id, case.comm, case.option("scaling")) for case in run.cases}
+        return {(run.ranks, case.title(), case.transport, case.option("scaling")) for case in run.cases}
 
     for machine, own in grouped((run for run in runs if not run.platform), lambda run: run.machine).items():
         platforms: list[list[Run]] = []

@@ -14,18 +14,99 @@ Key = TypeVar("Key")
 
 # The roles that src/study and src/workloads give the options. Any other option changes the problem.
 # Precision does too, here: an answer in f32 is no rival to one in f64.
-VARIANTS = ("placement", "variant", "method", "link", "sync", "pin", "streams", "graph", "comm", "linalg", "block-rows")
-EFFORT = ("repeat", "warmup", "timeout", "no-check", "check", "minbytes", "maxbytes", "stepfactor", "stepbytes")
+VARIANTS = (
+    *("placement", "variant", "method", "link", "sync", "pin", "streams", "graph", "comm", "linalg", "block-rows"),
+    *("cudagraph", "local_register", "cta_policy"),
+)
+EFFORT = (
+    *("repeat", "warmup", "timeout", "no-check", "check", "minbytes", "maxbytes", "stepfactor", "stepbytes"),
+    *("run_cycles", "parallel_init", "per_iter_timing", "per_iter_skip", "memory", "report_timestamps"),
+    *("device_cta_count", "min-fom", "min-efficiency", "max-seconds", "require"),
+)
 PATHS = ("input", "labels", "coefficients", "table", "ids", "weights", "bias")
 OUTPUTS = ("output", "vectors")
+
+COLLECTIVES = ("allreduce", "collective")
+# What a collective ran with, where its file has no such key.
+COLLECTIVE_DEFAULTS = {
+    "pattern": "allreduce",
+    "root": 0,
+    "agg_iters": 1,
+    "rotate": 1,
+    "unalign": 0,
+    "report_cputime": 0,
+    "cudagraph": 0,
+    "local_register": 0,
+}
+TUNING = ("NCCL_ALGO", "NCCL_PROTO")
 
 # Samples of one case are taken together, so their spread misses the drift from one case to the next.
 DRIFT = 0.02
 
 
+@dataclass
+class Rank:
+    host: str
+    device: str
+    limits: dict[str, float]
+
+
+@dataclass
+class Links:
+    """`pairs` holds (rank, rank, GB/s, latency in seconds) for each pair, once. A figure not measured is 0."""
+
+    ends: list[int]
+    pairs: list[tuple[int, int, float, float]]
+    host_gb_s: list[float]
+
+
+@dataclass
+class Suspect:
+    kind: str
+    ranks: list[int]
+    hosts: list[str]
+    metric: str
+    value: float | None
+    expected: float | None
+    sentence: str
+
+
+@dataclass
+class Spread:
+    """One figure over the ranks."""
+
+    least: float
+    median: float
+    most: float
+    worst_rank: int | None
+
+
+@dataclass
+class Pass:
+    """One pass of a burn-in. The bytes are the most of any rank."""
+
+    seconds: float
+    figures: dict[str, Spread]
+    resident_bytes: float
+    device_bytes: float
+
+
+@dataclass
+class Acceptance:
+    """What `tributary accept` adds to a run. Empty for any other."""
+
+    verdict: list[str]
+    suspects: list[Suspect]
+    exclude: str
+    passes: list[Pass]
+
+
 @dataclass(eq=False)
 class Run:
-    """One results file. `platform` is the name that it shares with other files from the same machine."""
+    """One results file. `platform` is the name that it shares with other files from the same machine.
+
+    `tuning` is its setting of the TUNING variables, as in "NCCL_ALGO=Ring", or empty.
+    """
 
     path: str
     machine: str
@@ -36,12 +117,22 @@ class Run:
     provenance: dict[str, Any]
     limits: dict[str, float]
     findings: list[str]
+    tuning: str
+    members: list[Rank]
+    acceptance: Acceptance
     platform: str = ""
     cases: list[Case] = field(default_factory=list)
 
     @property
     def launch(self) -> str:
         return f"{self.platform}, {self.ranks} rank{'s' * (self.ranks != 1)}{' sharing' * self.shared}"
+
+    @property
+    def label(self) -> str:
+        return self.tuned(self.launch)
+
+    def tuned(self, name: str) -> str:
+        return f"{name} ({self.tuning})" if self.tuning else name
 
 
 @dataclass(eq=False)
@@ -65,6 +156,10 @@ class Case:
     correctness_only: bool
     unused: list[str]
     timed_with: str
+    missed: list[str]
+    rank_seconds: list[float]
+    slowest_group: str
+    links: Links | None
 
     @property
     def timed(self) -> bool:
@@ -74,6 +169,20 @@ class Case:
     @property
     def comm(self) -> str:
         return self.option("comm")
+
+    @property
+    def transport(self) -> str:
+        """What tells one series from another: `comm`, and how NCCL was tuned."""
+        return self.run.tuned(self.comm)
+
+    @property
+    def is_collective(self) -> bool:
+        return self.workload in COLLECTIVES
+
+    @property
+    def computes(self) -> bool:
+        """Whether it does work that ranks or streams can share, and does not just communicate."""
+        return not self.is_collective and self.workload != "links"
 
     @property
     def noise(self) -> float:
@@ -102,9 +211,14 @@ class Case:
         return self.run.launch, self.problem("batches") if self.workload == "embed" else self.problem()
 
     def title(self, *without: str) -> str:
-        """The id, less the swept values of some options."""
+        """The id, less the swept values of some options, and with a collective's pattern and split if it lacks them."""
         dropped = tuple(f"{key}=" for key in without)
         name, *swept = self.id.split("/")
+        if self.workload == "collective":
+            named = {part.partition("=")[0] for part in swept}
+            swept += [
+                f"{key}={self.option(key)}" for key in ("pattern", "split") if key not in named and self.option(key)
+            ]
         return "/".join([name, *(part for part in swept if not part.startswith(dropped))])
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from . import text
 from .charts import Axis, Lines, Section, Series
+from .fitting import WORST_MISFIT, fit_line
 from .results import Case, Run, fastest_along, grouped, timed_cases
-from .transports import curves_of, reductions, studies
+from .transports import collectives, curves_of, studies
 from .variants import curves_by_title
 
 RANKS, EFFICIENCY = Axis("Ranks", 2), Axis("Parallel efficiency (%)")
 PROJECTED_RANKS = [2**power for power in range(13)]
-WORST_MISFIT = 0.25
 ASSUMPTIONS = [
     "This is a model, not a measurement: a step is the kernel, then one all-reduce of the gradient and the loss.",
     "The kernel's time is proportional to a rank's rows, with no fixed cost of launch and no gain from cache.",
@@ -31,7 +31,7 @@ def efficiency(base: Case, case: Case) -> float:
 
 def scaling(runs: list[Run]) -> Section:
     section = Section("Scaling")
-    computing = [case for case in timed_cases(runs) if case.workload != "allreduce"]
+    computing = [case for case in timed_cases(runs) if case.computes]
     groups = grouped(computing, lambda case: (case.run.platform, case.option("scaling"), case.workload))
     for (platform, kind, workload), cases in groups.items():
         series, ends = [], []
@@ -74,18 +74,10 @@ class Network:
 
 
 def fit_network(ranks: int, times: dict[float, float]) -> Network | None:
-    """Least squares of the relative error: in absolute terms, the largest size alone would set the latency."""
-    if len(times) < 3:
+    line = fit_line(times)
+    if line is None or line.latency <= 0 or line.per_byte <= 0:
         return None
-    weights = {size: time**-2 for size, time in times.items()}
-    mean_size = sum(weights[size] * size for size in times) / sum(weights.values())
-    mean_time = sum(weights[size] * times[size] for size in times) / sum(weights.values())
-    covariance = sum(weights[size] * (size - mean_size) * (times[size] - mean_time) for size in times)
-    per_byte = covariance / sum(weights[size] * (size - mean_size) ** 2 for size in times)
-    latency = mean_time - per_byte * mean_size
-    if latency <= 0 or per_byte <= 0:
-        return None
-    return Network(ranks, latency, per_byte, max(abs((latency + per_byte * s) / t - 1) for s, t in times.items()))
+    return Network(ranks, line.latency, line.per_byte, line.misfit)
 
 
 def project(section: Section, kernel: Case, sweep: list[Case]) -> None:
@@ -122,7 +114,7 @@ def project(section: Section, kernel: Case, sweep: list[Case]) -> None:
             * (measured.nodes == 1)
         )
     if series:
-        caption = f"From {kernel.id}: {rows:,.0f} rows, {kernel.run.launch}; each all-reduce carries {text.size(size)}."
+        caption = f"From {kernel.id}: {rows:,.0f} rows, {kernel.run.label}; each all-reduce carries {text.size(size)}."
         section.charts.append(
             Lines("logreg scaling: a model, not measured", platform, RANKS, caption, EFFICIENCY, series)
         )
@@ -138,7 +130,8 @@ def projection(runs: list[Run]) -> Section:
     for platform, own in grouped(runs, lambda run: run.platform).items():
         kernels = [c for c in timed_cases(own) if c.workload == "logreg" and {"rows", "cols"} <= c.results.keys()]
         unshared = [case for case in kernels if not case.run.shared]
-        sweeps = studies([case for case in reductions(own) if not case.run.shared])
+        reductions = [c for c in collectives(own) if c.option("pattern") == "allreduce" and not c.option("split")]
+        sweeps = studies([case for case in reductions if not case.run.shared])
         sweeps = [sweep for sweep in sweeps if len({case.results["bytes"] for case in sweep}) >= 3]
         if unshared and sweeps:
             kernel = min(unshared, key=lambda case: (case.run.ranks, -case.work.get("bytes", 0), case.median))

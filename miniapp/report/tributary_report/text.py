@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 
 def scaled(value: float, step: int, units: list[str]) -> str:
     power = 0
@@ -29,6 +31,19 @@ def plain(value: float) -> str:
 
 def percent(value: float | None) -> str:
     return "n/a" if value is None else f"{100 * value:.1f}%"
+
+
+def figure(value: float | None) -> str:
+    """A number whose unit is not known."""
+    return "-" if value is None else f"{value:,.0f}" if 1000 <= value < 1e7 else f"{value:.4g}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(items: Sequence[object], most: int) -> str:
+    return ", ".join(map(str, items[:most])) + f" and {len(items) - most:,} more" * (len(items) > most)
 
 
 def printable(text: str) -> str:

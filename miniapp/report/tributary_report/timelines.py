@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from . import text
 from .charts import Axis, Section, Span, Timeline
-from .reading import Node, ReportError
+from .nodes import Node, ReportError
 from .results import Run, grouped
 
 # Beyond these, bars are thinner than a pixel and lanes than their labels. Perfetto shows everything.

@@ -1,82 +1,126 @@
-"""The all-reduce against size, per transport, wherever each was run."""
+"""Each collective against size, per transport, wherever each was run."""
 
 from __future__ import annotations
 
 from . import text
-from .charts import Axis, Bars, Chart, Lines, Section, Series
-from .confidence import clear_lead
+from .charts import Axis, Bars, Chart, Lines, Section, Series, Table
+from .fitting import WORST_MISFIT, fit_line
 from .results import Case, Run, fastest_along, grouped, timed_cases
+from .winners import Curves, contests, winners
 
-Curves = dict[str, dict[float, Case]]
+AXES = ("comm", "bytes", "count")
+# What a pattern's size is the size of, and its bus bandwidth over its algorithm bandwidth.
+SHARE = ", times (n−1)/n on n ranks"
+CONVENTIONS = {
+    "allreduce": ("Message size on each rank", ", times 2(n−1)/n on n ranks"),
+    **dict.fromkeys(("allgather", "gather"), ("Size of the whole output", SHARE)),
+    **dict.fromkeys(("reducescatter", "scatter"), ("Size of the whole input", SHARE)),
+    **dict.fromkeys(("alltoall", "alltoallv"), ("All that one rank sends", SHARE)),
+}
+FIT_NOTE = (
+    "A line is time = latency + bytes / bandwidth, by least squares of the relative error, with 99% intervals. "
+    f"One that misses a size by more than {WORST_MISFIT:.0%} is only a rough summary: caches or a change of algorithm "
+    "bend the curve, so sweep a narrower range."
+)
 
 
-def reductions(runs: list[Run]) -> list[Case]:
-    """The all-reduces that communicated, and were timed with nothing beside them."""
-    cases = [case for case in timed_cases(runs) if case.workload == "allreduce" and not case.parameters.get("overlap")]
-    return [case for case in cases if case.fom and "bytes" in case.results]
+def collectives(runs: list[Run]) -> list[Case]:
+    """Those that communicated, and were timed with nothing beside them."""
+    cases = [case for case in timed_cases(runs) if case.is_collective and not case.parameters.get("overlap")]
+    return [case for case in cases if case.fom and case.run.ranks > 1 and "bytes" in case.results]
 
 
 def studies(cases: list[Case]) -> list[list[Case]]:
     """Groups that differ only in size and transport."""
-    axes = ("comm", "bytes", "count")
-    return list(grouped(cases, lambda case: (case.run.launch, case.title(*axes), case.problem(*axes))).values())
+    return list(grouped(cases, lambda case: (case.run.launch, case.title(*AXES), case.problem(*AXES))).values())
 
 
 def curves_of(cases: list[Case]) -> Curves:
-    by_comm = sorted(grouped(cases, lambda case: case.comm).items())
-    return {comm: fastest_along(own, lambda case: case.results["bytes"]) for comm, own in by_comm}
+    by_transport = sorted(grouped(cases, lambda case: case.transport).items())
+    return {name: fastest_along(own, lambda case: case.results["bytes"]) for name, own in by_transport}
 
 
-def winners(curves: Curves) -> str:
-    changes, leader, last_led, last = [], "", "", ""
-    sizes = sorted({size for curve in curves.values() for size in curve})
-    for size in sizes:
-        best, *others = sorted(
-            (curve[size] for curve in curves.values() if size in curve), key=lambda case: case.median
-        )
-        if not others:
-            continue
-        name, comparisons = text.size(size), len(sizes) * len(others) * (len(others) + 1) // 2
-        leads = [lead for other in others if (lead := clear_lead(best, other, comparisons))]
-        if len(leads) < len(others):
-            last = f"at {name} there is no clear winner"
-            continue
-        ratio, (low, high) = others[0].median / best.median, leads[0]
-        last = f"at {name}, {best.comm} is {ratio:.2f}x as fast as {others[0].comm} ({low:.2f} to {high:.2f})"
-        if best.comm != leader:
-            changes.append(
-                f"{best.comm} takes over between {last_led} and {name}" if leader else f"{best.comm} leads from {name}"
-            )
-        leader, last_led = best.comm, name
-    return "; ".join([*changes, last])
-
-
-def charts_of(title: str, launch: str, curves: Curves) -> list[Chart]:
-    rule = "Bytes over time, times 2(n−1)/n on n ranks, as in nccl-tests."
+def charts_of(title: str, first: Case, curves: Curves) -> list[Chart]:
+    pattern, launch = first.option("pattern"), first.run.launch
+    size_name, factor = CONVENTIONS.get(pattern, ("Message size", ""))
+    rule = f"Bytes over time{factor}, as in nccl-tests."
+    if first.option("split"):
+        rule += f" The ranks are split by {first.option('split')}, and a figure is the slowest group's."
     sizes = {size for curve in curves.values() for size in curve}
     if len(sizes) == 1:
-        values = {comm: case.fom for comm, curve in curves.items() for case in curve.values()}
+        values = {name: case.fom for name, curve in curves.items() for case in curve.values()}
         heading = f"Bus bandwidth at {text.size(*sizes)}: {title}"
         return [Bars(heading, launch, Axis("Bus bandwidth (GB/s)"), rule, "GB/s", values)]
-    x = Axis("Message size on each rank", 2, text.size)
-    bandwidth = [Series(comm, [(size, case.fom) for size, case in curve.items()]) for comm, curve in curves.items()]
-    latency = [Series(comm, [(size, case.median) for size, case in curve.items()]) for comm, curve in curves.items()]
+    x = Axis(size_name, 2, text.size)
+    time = Axis(f"Time per {'all-reduce' if pattern == 'allreduce' else pattern}", 10, text.seconds)
+    bandwidth = [Series(name, [(size, case.fom) for size, case in curve.items()]) for name, curve in curves.items()]
+    latency = [Series(name, [(size, case.median) for size, case in curve.items()]) for name, curve in curves.items()]
     return [
         Lines(f"Bus bandwidth: {title}", launch, x, rule, Axis("Bus bandwidth (GB/s)"), bandwidth),
-        Lines(
-            f"Latency: {title}", launch, x, "The median sample.", Axis("Time per all-reduce", 10, text.seconds), latency
-        ),
+        Lines(f"Latency: {title}", launch, x, "The median sample.", time, latency),
     ]
+
+
+def leaders(cases: list[Case]) -> list[str]:
+    """The winners among the transports, and then among the tunings of NCCL."""
+    tunings = curves_of([case for case in cases if case.comm == "nccl"])
+    sentences = winners(curves_of(cases), lambda case: case.comm), winners(tunings, lambda case: case.transport)
+    return [prefix + sentence for prefix, sentence in zip(("", "among NCCL's tunings, "), sentences) if sentence]
+
+
+def fit_cells(curve: dict[float, Case]) -> list[str]:
+    """Latency, bandwidth and the worst error. A figure whose interval reaches 0 is not given."""
+    line = fit_line({size: case.median for size, case in curve.items()})
+    if line is None:
+        return []
+    latency = bandwidth = "not resolved by these sizes"
+    if line.latency > line.latency_margin:
+        low, high = (text.seconds(line.latency + sign * line.latency_margin) for sign in (-1, 1))
+        latency = f"{text.seconds(line.latency)} ({low} to {high})"
+    # The second test is for times with no scatter, whose slope is only rounding.
+    if line.per_byte > line.per_byte_margin and line.per_byte * max(curve) > 1e-9 * line.latency:
+        rate, low, high = (text.rate(1e-9 / (line.per_byte + s * line.per_byte_margin), "GB/s") for s in (0, 1, -1))
+        bandwidth = f"{rate} ({low} to {high})"
+    return [latency, bandwidth, f"{line.misfit:.0%}" + ", so only a rough summary" * (line.misfit > WORST_MISFIT)]
+
+
+def by_size(name: str, curves: Curves) -> list[Table]:
+    rows = [
+        [
+            text.size(each.size),
+            each.best.comm if each.interval else "none is clear",
+            text.seconds(each.best.median),
+            f"{each.best.transport} is {each.margin}",
+        ]
+        for each in contests(curves, lambda case: case.comm)
+    ]
+    heading = ["Size", "Winner", "Least time", ""]
+    return [Table(f"Winner by size: {name}", [heading, *rows], "folded")] if len(rows) > 1 else []
 
 
 def transports(runs: list[Run]) -> Section:
     section = Section("Transports")
-    for cases in studies(reductions(runs)):
-        title, run, curves = cases[0].title("comm", "bytes", "count"), cases[0].run, curves_of(cases)
-        section.charts += charts_of(title, run.launch, curves)
-        # Within one file, the program has made this comparison itself.
-        if len({case.run for case in cases}) > 1 and (finding := winners(curves)):
-            section.findings.append(f"{run.launch}: {title}: {finding}")
-    if any(case.workload == "allreduce" and case.run.ranks == 1 for case in timed_cases(runs)):
-        section.notes.append("An all-reduce on one rank communicates nothing, and is not drawn.")
+    every = studies(collectives(runs))
+    several_launches = len({cases[0].run.launch for cases in every}) > 1
+    leads, fits, details = [], [], []
+    for cases in every:
+        title, launch, curves = cases[0].title(*AXES), cases[0].run.launch, curves_of(cases)
+        name = f"{launch}: {title}" if several_launches else title
+        section.charts += charts_of(title, cases[0], curves)
+        for sentence in leaders(cases):
+            leads.append([name, sentence])
+            # Within one file, the program has made this comparison itself.
+            if len({case.run for case in cases}) > 1:
+                section.findings.append(f"{launch}: {title}: {sentence}")
+        fits += [[name, transport, *cells] for transport, curve in curves.items() if (cells := fit_cells(curve))]
+        details += by_size(name, curves)
+    if leads:
+        section.tables.append(Table("Winners and crossovers", [["Collective", ""], *leads]))
+    if fits:
+        heading = ["Collective", "Transport", "Latency", "Algorithm bandwidth", "Worst error"]
+        section.tables.append(Table("Fitted lines", [heading, *fits]))
+        section.notes.append(FIT_NOTE)
+    section.tables += details
+    if any(case.is_collective and case.run.ranks == 1 for case in timed_cases(runs)):
+        section.notes.append("A collective on one rank communicates nothing, and is not drawn.")
     return section

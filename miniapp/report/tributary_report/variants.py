@@ -8,14 +8,17 @@ from .results import VARIANTS, Case, Run, differing, fastest_along, grouped, tim
 
 def curves_by_title(cases: list[Case], *axes: str) -> list[tuple[str, list[Case]]]:
     """Groups the cases that differ only along `axes`, and labels the groups."""
-    groups = grouped(cases, lambda case: (case.title(*axes), case.comm, case.problem())).items()
+    groups = grouped(cases, lambda case: (case.title(*axes), case.transport, case.problem())).items()
     by_comm = bool(differing(cases, ["comm"]))
-    return [(f"{title}, {comm}" if by_comm and comm not in title else title, own) for (title, comm, _), own in groups]
+    return [
+        (own[0].run.tuned(f"{title}, {own[0].comm}" if by_comm and own[0].comm not in title else title), own)
+        for (title, _, _), own in groups
+    ]
 
 
 def streams(runs: list[Run]) -> Section:
     section = Section("Streams")
-    computing = [case for case in timed_cases(runs) if case.workload != "allreduce"]
+    computing = [case for case in timed_cases(runs) if case.computes]
     for launch, cases in grouped(computing, lambda case: case.run.launch).items():
         series = []
         for label, own in curves_by_title(cases, "streams"):
@@ -44,7 +47,7 @@ def choices(runs: list[Run], title: str, key: str) -> Section:
         values: dict[str, float] = {}
         for case in sorted(rivals, key=lambda case: -case.fom):
             others = [f"{other}={case.option(other)}" for other in keys if other not in (key, *case.unused)]
-            values.setdefault(", ".join([case.option(key), *others]), case.fom)
+            values.setdefault(case.run.tuned(", ".join([case.option(key), *others])), case.fom)
         first = rivals[0]
         heading, x = f"{first.workload}: --{key}", Axis(f"Rate ({first.unit})")
         caption = "From " + ", ".join(dict.fromkeys(case.id.split("/")[0] for case in rivals)) + "."
@@ -64,12 +67,12 @@ def roofline(runs: list[Run]) -> Section:
         intensity = {case: case.work["flops"] / case.work["bytes"] for case in drawn}
         series = [
             Series(
-                f"{workload}, {precision}",
+                label,
                 [(intensity[case], 1e-9 * case.work["flops"] / run.ranks / case.median) for case in group],
                 "points",
                 {intensity[case] for case in group if case.efficiency is None},
             )
-            for (workload, precision), group in grouped(drawn, lambda c: (c.workload, c.option("precision"))).items()
+            for label, group in grouped(drawn, lambda c: c.run.tuned(f"{c.workload}, {c.option('precision')}")).items()
         ]
         read = run.limits["read_gb_s"]
         for precision in ("f64", "f32"):

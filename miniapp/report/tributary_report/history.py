@@ -1,0 +1,160 @@
+"""Reads a folder of runs into one track for each case. A run is dropped once read, so a year of them fits in memory."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+
+from . import text
+from .nodes import ReportError, read_json
+from .reading import parse_run
+from .results import VARIANTS, Case, Run, grouped
+
+Settings = frozenset[tuple[str, str]]
+
+
+@dataclass(frozen=True, order=True)
+class Night:
+    """One run. `file` is relative to the folder."""
+
+    started: datetime
+    file: str
+    commit: str
+
+    def __str__(self) -> str:
+        return f"{self.started:%Y-%m-%d %H:%M} ({self.file}{', commit ' * bool(self.commit)}{self.commit})"
+
+
+@dataclass
+class Entry:
+    """A case in one run. `value` is 0 if it was not timed. `trouble` is "failed", "missed", "skipped" or empty."""
+
+    night: Night
+    value: float
+    trouble: str
+    reason: str
+    comm: str
+    problem: Settings
+    variants: Settings
+
+
+@dataclass(eq=False)
+class Track:
+    """One problem on one launch and transport. Its figure is the median time, or the slowest link's rate."""
+
+    launch: str
+    name: str
+    is_rate: bool
+    entries: list[Entry]
+
+    @property
+    def timed(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.value]
+
+    def show(self, value: float) -> str:
+        return text.rate(value, "GB/s") if self.is_rate else text.seconds(value)
+
+
+@dataclass
+class History:
+    """`suspects` has, for each launch, every acceptance run and what it named, if anything."""
+
+    nights: list[Night] = field(default_factory=list)
+    tracks: list[Track] = field(default_factory=list)
+    suspects: dict[str, list[tuple[Night, str]]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        span = f"from {self.nights[0].started:%Y-%m-%d} to {self.nights[-1].started:%Y-%m-%d}"
+        return f"{text.count(len(self.tracks), 'case')} in {text.count(len(self.nights), 'run')}, {span}"
+
+
+def files_in(folder: Path) -> list[Path]:
+    try:
+        os.listdir(folder)
+    except OSError as error:
+        raise ReportError(f"cannot read {folder}: {error.strerror}; give a folder of results files") from error
+    return sorted(
+        Path(parent, name) for parent, _, names in os.walk(folder) for name in names if name.endswith(".json")
+    )
+
+
+def night_of(run: Run, file: str) -> Night:
+    try:
+        started = datetime.fromisoformat(str(run.provenance.get("started")).replace("Z", "+00:00"))
+        started = started.replace(tzinfo=started.tzinfo or timezone.utc).astimezone(timezone.utc)
+    except (ValueError, OverflowError) as error:
+        raise ReportError(f"{run.path}: provenance.started should be a time, such as 2026-01-31T02:00:00Z") from error
+    return Night(started, file, str(run.provenance.get("commit") or ""))
+
+
+def entry_of(case: Case, night: Night, known: dict[Settings, Settings]) -> Entry:
+    """`known` lets the runs share one copy of equal settings."""
+    value = 0 if not case.timed else case.fom if case.workload == "links" else case.median
+    trouble = case.status if case.status in ("failed", "skipped") else ""
+    reason = case.reason
+    if case.missed and trouble != "failed":
+        trouble, reason = "missed", "; ".join(case.missed)
+    problem, variants = case.problem(), frozenset((key, case.option(key)) for key in VARIANTS if case.option(key))
+    shared = known.setdefault(problem, problem), known.setdefault(variants, variants)
+    return Entry(night, value, trouble, reason, case.comm, *shared)
+
+
+def tracks_of(launch: str, title: str, is_rate: bool, entries: list[Entry]) -> list[Track]:
+    """Parts the entries of one id by transport and problem, and names each part by what sets it apart."""
+    timed = [entry for entry in entries if entry.value]
+
+    def part_of(entry: Entry) -> tuple[str, Settings]:
+        # A case that did not run may hold options that were never resolved, so it joins the nearest that did.
+        if not entry.value:
+            like = [other for other in timed if entry.comm in (other.comm, "auto")]
+            like = [other for other in like if other.problem == entry.problem] or like
+            entry = min(like, key=lambda other: abs(other.night.started - entry.night.started), default=entry)
+        return entry.comm, entry.problem
+
+    parts = grouped(sorted(entries, key=lambda entry: entry.night), part_of)
+    common = frozenset.intersection(*(problem for _, problem in parts))
+    by_comm = len({comm for comm, _ in parts}) > 1
+    return [
+        Track(launch, ", ".join([title, *[comm] * by_comm, *map("=".join, sorted(problem - common))]), is_rate, own)
+        for (comm, problem), own in parts.items()
+    ]
+
+
+def read_history(folder: Path, files: list[Path]) -> History:
+    history = History()
+    entries: dict[tuple[str, str, bool], list[Entry]] = {}
+    known: dict[Settings, Settings] = {}
+    seen: dict[int, str] = {}
+    for path in files:
+        try:
+            if not os.path.isfile(path):  # a pipe would never end
+                raise ReportError(f"{path}: not a plain file")
+            run = parse_run(read_json(str(path)))
+            night = night_of(run, str(path.relative_to(folder)))
+        except ReportError as error:
+            history.notes.append(f"left out: {error}")
+            continue
+        run.platform = run.machine
+        # A copy, such as latest.json, would make one odd night look like two.
+        figures = tuple((case.id, case.comm, case.status, case.median) for case in run.cases)
+        if (first := seen.setdefault(hash((night.started, run.label, figures)), str(path))) != str(path):
+            history.notes.append(f"left out: {path} is the same run as {first}")
+            continue
+        history.nights.append(night)
+        history.notes += [f"{path} was cut short"] * (not run.complete)
+        for case in run.cases:
+            key = run.label, case.title(), case.workload == "links"
+            entries.setdefault(key, []).append(entry_of(case, night, known))
+        if run.acceptance.verdict or run.acceptance.suspects:
+            named = text.some([suspect.sentence or suspect.kind for suspect in run.acceptance.suspects], 3)
+            history.suspects.setdefault(run.label, []).append((night, named))
+    if not history.nights:
+        why = history.notes[0] if history.notes else "no name in it ends in .json"
+        raise ReportError(f"{folder} holds no results file that can be read ({why})")
+    history.nights.sort()
+    history.tracks = [track for key, own in entries.items() for track in tracks_of(*key, own)]
+    return history

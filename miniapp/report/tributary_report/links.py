@@ -1,0 +1,78 @@
+"""Every pair's bandwidth and latency, against the pairs of its kind."""
+
+from __future__ import annotations
+
+import heapq
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from . import text
+from .binning import bins_of
+from .charts import Axis, HeatMap, Section, Table
+from .results import Case, Links, Run
+
+MOST_LISTED = 10
+MOST_WRITTEN = 8  # cells to a side that are wide enough to hold their figure
+KINDS = {True: "within a node", False: "between nodes"}
+
+
+@dataclass
+class Measure:
+    name: str
+    show: Callable[[float], str]
+    is_rate: bool
+
+    def percent(self, value: float, typical: float) -> float:
+        return 100 * (value / typical if self.is_rate else typical / value)
+
+
+BANDWIDTH = Measure("bandwidth", lambda value: text.rate(value, "GB/s"), True)
+LATENCY = Measure("latency", text.seconds, False)
+
+
+def add_measure(section: Section, case: Case, measured: Links, measure: Measure) -> None:
+    hosts = [member.host for member in case.run.members]
+    values = [(a, b, value) for a, b, rate, time in measured.pairs if (value := rate if measure.is_rate else time)]
+    if not values:
+        return
+    # Links in a node may be ten times as fast, and on one scale a bad link between nodes would not show.
+    kinds = {near: [value for a, b, value in values if (hosts[a] == hosts[b]) == near] for near in KINDS}
+    typical = {near: statistics.median(own) for near, own in kinds.items() if own}
+    scored = [(measure.percent(value, typical[hosts[a] == hosts[b]]), a, b, value) for a, b, value in values]
+
+    bins = bins_of(case.run, measured.ends)
+    cells = [[math.nan] * len(bins.names) for _ in bins.names]
+    words = [[""] * len(bins.names) for _ in bins.names] if len(bins.names) <= MOST_WRITTEN else []
+    for percent, a, b, value in scored:
+        row, column = bins.place[a], bins.place[b]
+        if not cells[row][column] <= percent:  # NaN too
+            cells[row][column] = cells[column][row] = percent
+            if words:
+                words[row][column] = words[column][row] = measure.show(value).removesuffix(" GB/s")
+    medians = " and ".join(f"{measure.show(value)} {KINDS[near]}" for near, value in typical.items())
+    possible = len(measured.ends) * (len(measured.ends) - 1) // 2
+    caption = f"The median is {medians}. {len(values):,} of {possible:,} pairs were measured; the rest is grey."
+    name = f"{case.id}, {case.comm}" if case.comm not in case.id else case.id
+    title, x = f"Link {measure.name}: {name}", Axis("Node" if bins.remark else "Node and rank")
+    scale = "Speed, % of the median"
+    section.charts.append(
+        HeatMap(title, case.run.label, x, caption + bins.remark, bins.names, bins.names, cells, scale, words)
+    )
+    rows = [
+        [f"{hosts[a]}: rank {a}", f"{hosts[b]}: rank {b}", measure.show(value), f"{percent:.0f}%"]
+        for percent, a, b, value in heapq.nsmallest(MOST_LISTED, scored)
+    ]
+    heading = ["From", "To", measure.name.capitalize(), "Speed against the median of its kind"]
+    title = f"Slowest pairs by {measure.name}: {name}, {case.run.label}"
+    section.tables.append(Table(title, [heading, *rows], "open" if measure.is_rate else "folded"))
+
+
+def links(runs: list[Run]) -> Section:
+    section = Section("Links")
+    for case in (case for run in runs for case in run.cases):
+        if case.links and case.status in ("passed", "unchecked") and not case.correctness_only:
+            for measure in (BANDWIDTH, LATENCY):
+                add_measure(section, case, case.links, measure)
+    return section
