@@ -50,18 +50,62 @@ rank_counts() {
   done
 }
 
+# choices VARIABLE: the values of a list of NCCL's settings, one to a line. "default" leaves a setting alone.
+choices() {
+  local value values list=${!1:-default}
+  read -ra values <<<"${list//,/ }"
+  for value in "${values[@]:-default}"; do
+    [[ $value =~ ^[A-Za-z0-9^:\;_]+$ ]] ||
+      fail "$1 holds \"$value\"; give NCCL's names or \"default\", as in Ring,Tree or LL,Simple"
+    echo "$value"
+  done
+}
+
+# step_names TRANSPORTS: each step's transport, followed for a sweep of NCCL by /ALGORITHM/PROTOCOL.
+step_names() {
+  local transport algorithms protocols algorithm protocol
+  algorithms=$(choices TRIBUTARY_NCCL_ALGOS) && protocols=$(choices TRIBUTARY_NCCL_PROTOS) || exit
+  if [[ $algorithms/$protocols != default/default && " ${1//,/ } " != *" nccl "* ]]; then
+    fail "TRIBUTARY_NCCL_ALGOS and TRIBUTARY_NCCL_PROTOS sweep the step nccl; add it to TRIBUTARY_TRANSPORTS ($1)"
+  fi
+  for transport in ${1//,/ }; do
+    if [[ $transport != nccl || $algorithms/$protocols == default/default ]]; then
+      echo "$transport"
+      continue
+    fi
+    for algorithm in $algorithms; do
+      for protocol in $protocols; do echo "nccl/$algorithm/$protocol"; done
+    done
+  done
+}
+
+# set_up TRANSPORT NODES: the site's settings for a step, and then the user's.
+set_up() {
+  configure "$1" "$2"
+  if [[ -n ${TRIBUTARY_ENVIRONMENTS:-} && -f $TRIBUTARY_ENVIRONMENTS/$1.sh ]]; then
+    # shellcheck source=/dev/null
+    source "$TRIBUTARY_ENVIRONMENTS/$1.sh"
+  fi
+}
+
+# make_folder JOB: makes the folder for a job's files, and prints its path.
+make_folder() {
+  local folder=${TRIBUTARY_RESULTS:-results}/${1//[^A-Za-z0-9._-]/_}
+  mkdir -p "$folder" || fail "cannot make $folder; set TRIBUTARY_RESULTS to a folder that the job can write"
+  echo "$folder"
+}
+
 # Not a status of the program or of a launcher.
 readonly unavailable=77
 
-# run_step TRANSPORT RANKS NODES STEM COMMAND...: a subshell, since tuning for NCCL can slow MPI.
+# run_step STEP RANKS NODES STEM COMMAND...: a subshell, since tuning for NCCL can slow MPI.
 run_step() (
-  local transport=$1 ranks=$2 nodes=$3 stem=$4 trace=()
+  local transport algorithm protocol ranks=$2 nodes=$3 stem=$4 trace=()
+  IFS=/ read -r transport algorithm protocol <<<"$1"
   shift 4
-  configure "$transport" "$nodes"
-  if [[ -n ${TRIBUTARY_ENVIRONMENTS:-} && -f $TRIBUTARY_ENVIRONMENTS/$transport.sh ]]; then
-    # shellcheck source=/dev/null
-    source "$TRIBUTARY_ENVIRONMENTS/$transport.sh"
-  fi
+  set_up "$transport" "$nodes"
+  [[ ${algorithm:-default} == default ]] || export NCCL_ALGO=$algorithm
+  [[ ${protocol:-default} == default ]] || export NCCL_PROTO=$protocol
   [[ ${TRIBUTARY_TRACE:-0} == 1 ]] && trace=(--trace "$stem.trace.json")
   launch "$ranks" "$nodes" "$@" --set "comm=$transport" --json "$stem.json" --csv "$stem.csv" "${trace[@]}" 2>&1 |
     tee "$stem.log"
@@ -82,31 +126,59 @@ write_page() {
     echo "No page was made. Elsewhere, run: tributary-report html $2/*.json -o report.html"
 }
 
-# run_steps JOB NODES RANKS [DECK] [OPTION]...
-# One step per rank count and transport, on as few nodes as hold it. All are tried; the highest status is returned.
+# run_acceptance JOB NODES RANKS TRANSPORT [OPTION]...: tributary accept on the whole job, in TRANSPORT's environment.
+run_acceptance() {
+  local job=$1 nodes=$2 ranks=$3 transport=$4 program folder output files=() status
+  shift 4
+  program=$(find_program) && folder=$(make_folder "$job") || exit
+  for output in json=accept.json rank-csv=ranks.csv exclude-file=exclude.txt; do
+    # A file that the user has named goes where they said.
+    [[ " $* " == *" --${output%=*}"[\ =]* ]] || files+=("--${output%=*}" "$folder/${output#*=}")
+  done
+  echo "== accept, ranks: $ranks"
+  (
+    set_up "$transport" "$nodes"
+    launch "$ranks" "$nodes" "$program" accept "$@" "${files[@]}"
+  ) 2>&1 | tee "$folder/accept.log"
+  status=${PIPESTATUS[0]}
+  ((status == 0)) || echo "tributary job: accept exited $status; see $folder/accept.log" >&2
+  write_page "$program" "$folder"
+  grep -qs . "$folder/exclude.txt" && echo "The hosts to leave out are in $folder/exclude.txt"
+  echo "Results are in $folder"
+  return "$status"
+}
+
+# run_steps JOB NODES RANKS [DECK|accept] [OPTION]...
+# One step per rank count, transport and setting of NCCL, on as few nodes as hold it. All are tried; the highest status
+# is returned.
 run_steps() {
-  local folder=${TRIBUTARY_RESULTS:-results}/${1//[^A-Za-z0-9._-]/_} per_node=$((($3 + $2 - 1) / $2))
+  local job=$1 nodes=$2 most=$3 per_node=$((($3 + $2 - 1) / $2))
   local deck=${TRIBUTARY_DECK:-reference} transports=${TRIBUTARY_TRANSPORTS:-nccl mpi mpi-staged}
-  local program counts options ranks transport status worst=0 ran=0
-  counts=$(rank_counts "$3") || exit
+  local program folder counts options ranks steps step stem status worst=0 ran=0
   shift 3
   if [[ $# -gt 0 && $1 != -* ]]; then
     deck=$1
     shift
   fi
-  program=$(find_program) && deck=$(find_deck "$deck") || exit
   read -ra options <<<"${TRIBUTARY_OPTIONS:-}"
   [[ -d ${TRIBUTARY_ENVIRONMENTS:-.} ]] || fail "TRIBUTARY_ENVIRONMENTS is $TRIBUTARY_ENVIRONMENTS, which is no folder"
-  mkdir -p "$folder" || fail "cannot make $folder; set TRIBUTARY_RESULTS to a folder that the job can write"
+  if [[ $deck == accept ]]; then
+    run_acceptance "$job" "$nodes" "$most" "${transports%%[ ,]*}" "${options[@]}" "$@"
+    return
+  fi
+  counts=$(rank_counts "$most") && steps=$(step_names "$transports") || exit
+  program=$(find_program) && deck=$(find_deck "$deck") && folder=$(make_folder "$job") || exit
 
   for ranks in $counts; do
-    for transport in ${transports//,/ }; do
-      echo "== $transport, ranks: $ranks"
-      run_step "$transport" "$ranks" "$(((ranks + per_node - 1) / per_node))" "$folder/$transport-$ranks" \
+    for step in $steps; do
+      echo "== $step, ranks: $ranks"
+      stem=${step//^/not-}
+      stem=$folder/${stem//[\/:;]/-}-$ranks
+      run_step "$step" "$ranks" "$(((ranks + per_node - 1) / per_node))" "$stem" \
         "$program" run "$deck" "${options[@]}" "$@"
       status=$?
       ((status == unavailable)) && continue
-      ((status == 0)) || echo "tributary job: $transport exited $status; see $folder/$transport-$ranks.log" >&2
+      ((status == 0)) || echo "tributary job: $step exited $status; see $stem.log" >&2
       ran=1 worst=$((status > worst ? status : worst))
     done
   done

@@ -10,6 +10,11 @@ from job_support import BUILD, MPIEXEC, ROOT, SCRIPTS, SMALL, clean_environment,
 RECORD = 'n=$(ls "$CALLS" | wc -l); { echo "${0##*/} $*"; env; } >"$CALLS/$((100 + n))"\n'
 LAUNCHER = """case " $* " in
   *" info "*) [ -z "$NO_NCCL" ] || echo "    nccl: not available: this build has no NCCL" ;;
+  *" accept "*)
+    [ -z "$SUSPECT" ] && exit
+    for last; do :; done
+    echo "$SUSPECT" >"$last"
+    exit 1 ;;
   *" comm=$FAILING "*) exit "${STATUS:-3}" ;;
   *" comm=nccl "*) [ -z "$NO_NCCL" ] || exit 2 ;;
 esac
@@ -122,6 +127,77 @@ def test_a_users_environment_reaches_only_its_transport(site):
     assert [step.env.get("NCCL_ALGO") for step in steps.values()] == ["Ring", None, None]
 
 
+def test_each_setting_of_nccl_is_a_step_with_its_own_files(site):
+    (site.work / "nccl.sh").write_text("export NCCL_ALGO=NVLS")
+    sweep = {"TRIBUTARY_NCCL_ALGOS": "Ring,^Tree", "TRIBUTARY_NCCL_PROTOS": "default LL"}
+    done = site.job("slurm", TRIBUTARY_ENVIRONMENTS=".", TRIBUTARY_TRANSPORTS="nccl,mpi", **sweep)
+    assert done.returncode == 0, done.stdout
+    steps = [call for call in done.calls if "--json" in call.line]
+    settings = {
+        step.line.split("--json results/a_b-7/")[1].split()[0]: (step.env.get("NCCL_ALGO"), step.env.get("NCCL_PROTO"))
+        for step in steps
+    }
+    assert settings == {
+        "nccl-Ring-default-2.json": ("Ring", None),
+        "nccl-Ring-LL-2.json": ("Ring", "LL"),
+        "nccl-not-Tree-default-2.json": ("^Tree", None),
+        "nccl-not-Tree-LL-2.json": ("^Tree", "LL"),
+        "mpi-2.json": (None, None),
+    }
+    assert [" comm=nccl " in step.line for step in steps] == [True] * 4 + [False]
+
+
+def test_a_sweep_of_a_missing_nccl_is_no_failure(site):
+    assert site.job("slurm", NO_NCCL="1", TRIBUTARY_NCCL_ALGOS="Ring,Tree").returncode == 0
+
+
+def acceptance(done):
+    (call,) = [call for call in done.calls if " accept " in call.line]
+    return call
+
+
+@pytest.mark.parametrize(
+    ("name", "deck", "launch"),
+    [
+        ("accept-slurm", [], "srun --ntasks=2 --nodes=2 "),
+        ("accept-pbs", [], "mpiexec -n 2 "),
+        ("frontier", ["accept"], "srun --ntasks=16 --nodes=2 "),
+        ("polaris", ["accept"], "mpiexec -n 8 --ppn 4 "),
+    ],
+)
+def test_acceptance_is_one_step_on_the_whole_job(site, name, deck, launch):
+    done = site.job(name, *deck, "--duration", "60", TRIBUTARY_OPTIONS="--tolerance 8", TRIBUTARY_RANKS="1")
+    assert done.returncode == 0 and "leave out" not in done.stdout, done.stdout
+    files = "--json {0}/accept.json --rank-csv {0}/ranks.csv --exclude-file {0}/exclude.txt".format("results/a_b-7")
+    line = acceptance(done).line
+    assert line.startswith(launch) and line.endswith(f"tributary accept --tolerance 8 --duration 60 {files}")
+
+
+@pytest.mark.parametrize("name", ["accept-slurm", "accept-pbs"])
+def test_a_suspect_fails_the_job_and_still_gets_its_page(site, name):
+    report = site.home / "build/tributary-report"
+    report.write_text('#!/bin/sh\necho "report $*"')
+    report.chmod(0o755)
+    (site.folder / "out/a_b-7").mkdir(parents=True)
+    (site.folder / "out/a_b-7/accept.json").touch()
+    done = site.job(name, SUSPECT="node1", TRIBUTARY_RESULTS=site.folder / "out")
+    assert done.returncode == 1 and "a_b-7/exclude.txt" in done.stdout and "a_b-7/report.html" in done.stdout
+    assert (site.folder / "out/a_b-7/exclude.txt").read_text() == "node1\n"
+
+
+def test_acceptance_takes_the_users_files_and_environment(site):
+    (site.work / "nccl.sh").write_text("export NCCL_CROSS_NIC=1")
+    call = acceptance(site.job("accept-slurm", "--exclude-file=bad", "--json", "a.json", TRIBUTARY_ENVIRONMENTS="."))
+    assert call.line.endswith("accept --exclude-file=bad --json a.json --rank-csv results/a_b-7/ranks.csv")
+    assert call.env["NCCL_CROSS_NIC"] == "1"
+
+
+def test_under_pbs_each_line_of_the_node_file_is_a_rank(site):
+    (site.work / "slots").write_text("a\na\na\nb\nb\nb\n")
+    done = site.job("accept-pbs", PBS_NODEFILE=site.work / "slots", TRIBUTARY_MPIEXEC="mpiexec --ppn 3")
+    assert acceptance(done).line.startswith("mpiexec --ppn 3 -n 6 ")
+
+
 def test_fewer_ranks_take_fewer_nodes(site):
     done = site.job("slurm", SLURM_NTASKS="6", TRIBUTARY_RANKS="doubling", TRIBUTARY_TRANSPORTS="mpi")
     shapes = [call.line.split()[1:3] for call in done.calls if "comm=" in call.line]
@@ -144,6 +220,8 @@ def test_an_install_tree_is_found(site, name):
         ({"TRIBUTARY_PROGRAM": "absent"}, "not a program"),
         ({"TRIBUTARY_RANKS": "1,3"}, "from 1 to the job's 2"),
         ({"TRIBUTARY_TRANSPORTS": "nccl", "NO_NCCL": "1"}, "none of the transports"),
+        ({"TRIBUTARY_NCCL_ALGOS": "Ring,../Tree"}, 'TRIBUTARY_NCCL_ALGOS holds "../Tree"'),
+        ({"TRIBUTARY_NCCL_PROTOS": "LL", "TRIBUTARY_TRANSPORTS": "mpi"}, "add it to TRIBUTARY_TRANSPORTS"),
         ({"SLURM_JOB_ID": ""}, "submit this script with sbatch"),
     ],
 )
