@@ -57,6 +57,11 @@ def test_the_map_darkens_exactly_the_slow_links(small):
     assert section.tables[0].rows[1][:2] == ["n0000: rank 2", "n0002: rank 9"]
 
 
+def test_one_slow_node_of_four_does_not_lower_what_is_typical(tmp_path):
+    for chart in links(runs_of(machine(tmp_path / "a.json", 16, **{**SMALL, "slow_pair": (0, 1)}))).charts:
+        assert chart.cells[12][4] == approx(50, abs=3)
+
+
 def test_the_ranks_map_darkens_exactly_the_slow_rank(small):
     section = ranks(runs_of(small))
     (chart,) = section.charts

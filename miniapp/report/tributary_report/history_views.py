@@ -85,9 +85,9 @@ def chart_of(track: Track, changes: Changes) -> Lines:
     missed = {place[entry.night] for entry in track.entries if entry.trouble == "missed"}
     series = [Series("each run", [(place[entry.night], entry.value) for entry in track.timed], hollow=missed)]
     levels = [(place[own[end].night], level_of(own)) for own in changes.levels[track] for end in (0, -1)]
-    series.append(Series("level", levels, "guide"))
     if failed := [(place[entry.night], 0.0) for entry in track.entries if entry.trouble == "failed"]:
         series.append(Series("failed", failed, "points"))
+    series.append(Series("level", levels, "guide"))
     x = Axis("Runs, by date", tick=lambda at: dates.get(at, ""), origin=dates[0])
     y = Axis("Slowest pair" if track.is_rate else "Median time", tick=track.show)
     caption = f"From {track.entries[0].night} to {track.entries[-1].night}."

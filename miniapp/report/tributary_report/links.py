@@ -39,7 +39,9 @@ def add_measure(section: Section, case: Case, measured: Links, measure: Measure)
         return
     # Links in a node may be ten times as fast, and on one scale a bad link between nodes would not show.
     kinds = {near: [value for a, b, value in values if (hosts[a] == hosts[b]) == near] for near in KINDS}
-    typical = {near: statistics.median(own) for near, own in kinds.items() if own}
+    # One slow node of four slows half of the links, so of the two middle ones the faster is taken.
+    median = statistics.median_high if measure.is_rate else statistics.median_low
+    typical = {near: median(own) for near, own in kinds.items() if own}
     scored = [(measure.percent(value, typical[hosts[a] == hosts[b]]), a, b, value) for a, b, value in values]
 
     bins = bins_of(case.run, measured.ends)
@@ -54,6 +56,8 @@ def add_measure(section: Section, case: Case, measured: Links, measure: Measure)
     medians = " and ".join(f"{measure.show(value)} {KINDS[near]}" for near, value in typical.items())
     possible = len(measured.ends) * (len(measured.ends) - 1) // 2
     caption = f"The median is {medians}. {len(values):,} of {possible:,} pairs were measured; the rest is grey."
+    caption += " The figures are GB/s." * bool(words and measure.is_rate)
+    caption += " Ranks shared a device, so the times say little." * case.run.shared
     name = f"{case.id}, {case.comm}" if case.comm not in case.id else case.id
     title, x = f"Link {measure.name}: {name}", Axis("Node" if bins.remark else "Node and rank")
     scale = "Speed, % of the median"
