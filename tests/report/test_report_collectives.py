@@ -96,7 +96,7 @@ def test_a_line_claims_only_what_its_sizes_show(tmp_path):
     for each, factor in zip([*flat, bent[5]], (1.02, 0.97, 1.03, 0.99, 3)):
         each["seconds"]["median"] *= factor
     mpi, nccl = rows(transports(runs_of(write(tmp_path / "a.json", flat + bent, ranks=2))), "Fitted")
-    assert mpi[2].startswith("10 µs") and mpi[3] == "not resolved by these sizes"
+    assert mpi[2].startswith("10 µs") and mpi[3].startswith("not resolved")
     assert nccl[4].endswith("only a rough summary")
 
 

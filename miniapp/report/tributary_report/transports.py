@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from . import text
 from .charts import Axis, Bars, Chart, Lines, Section, Series, Table
 from .fitting import WORST_MISFIT, fit_line
@@ -68,19 +70,24 @@ def leaders(cases: list[Case]) -> list[str]:
     return [prefix + sentence for prefix, sentence in zip(("", "among NCCL's tunings, "), sentences) if sentence]
 
 
+def estimate(value: float, margin: float, show: Callable[[float], str], sense: int) -> str:
+    """A fitted figure with its interval. `sense` is -1 if what is shown falls as the value rises."""
+    if value <= 0:
+        return "not resolved by these sizes"
+    if value <= margin:
+        return f"not resolved; the line gives {show(value)}"
+    return f"{show(value)} ({show(value - sense * margin)} to {show(value + sense * margin)})"
+
+
 def fit_cells(curve: dict[float, Case]) -> list[str]:
-    """Latency, bandwidth and the worst error. A figure whose interval reaches 0 is not given."""
+    """Latency, bandwidth and the worst error."""
     line = fit_line({size: case.median for size, case in curve.items()})
     if line is None:
         return []
-    latency = bandwidth = "not resolved by these sizes"
-    if line.latency > line.latency_margin:
-        low, high = (text.seconds(line.latency + sign * line.latency_margin) for sign in (-1, 1))
-        latency = f"{text.seconds(line.latency)} ({low} to {high})"
-    # The second test is for times with no scatter, whose slope is only rounding.
-    if line.per_byte > line.per_byte_margin and line.per_byte * max(curve) > 1e-9 * line.latency:
-        rate, low, high = (text.rate(1e-9 / (line.per_byte + s * line.per_byte_margin), "GB/s") for s in (0, 1, -1))
-        bandwidth = f"{rate} ({low} to {high})"
+    # Times with no scatter and no slope still get one from rounding.
+    per_byte = line.per_byte if line.per_byte * max(curve) > 1e-9 * line.latency else 0
+    latency = estimate(line.latency, line.latency_margin, text.seconds, 1)
+    bandwidth = estimate(per_byte, line.per_byte_margin, lambda time: text.rate(1e-9 / time, "GB/s"), -1)
     return [latency, bandwidth, f"{line.misfit:.0%}" + ", so only a rough summary" * (line.misfit > WORST_MISFIT)]
 
 
