@@ -8,7 +8,7 @@ install(EXPORT TributaryTargets NAMESPACE Tributary:: DESTINATION "${package_dir
 
 # The public headers: the kernels, and what their signatures need. These stay compatible from release to release.
 foreach(header
-    comm/communicator.hpp comm/element.hpp comm/world.hpp
+    comm/collective.hpp comm/communicator.hpp comm/element.hpp comm/world.hpp
     device/activity.hpp device/buffer.hpp device/kernels.hpp device/kokkos_compat.hpp device/random.hpp device/stream.hpp
     kernels/accuracy.hpp kernels/elementwise.hpp kernels/factorise.hpp kernels/logistic.hpp kernels/lookup.hpp kernels/part.hpp
     kernels/product.hpp kernels/shapes.hpp kernels/views.hpp kernels/workspace.hpp

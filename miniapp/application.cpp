@@ -10,9 +10,13 @@
 #include <tributary/io/input_error.hpp>
 #include <tributary/io/output_file.hpp>
 #include <tributary/measure/limits.hpp>
+#include <tributary/measure/stragglers.hpp>
+#include <tributary/study/expectations.hpp>
 
+#include "accept.hpp"
 #include "claims.hpp"
 #include "console.hpp"
+#include "nccl_tests.hpp"
 #include "outputs.hpp"
 #include "provenance.hpp"
 #include "runner.hpp"
@@ -88,39 +92,64 @@ bool fill_shared_names(const Stage& stage, const std::vector<study::CaseResult>&
   return true;
 }
 
-int run_and_record(const study::Plan& plan, Stage& stage, study::RunResults& run) {
+/// What several cases miss together is known only when all have ended.
+void add_joint_misses(std::vector<study::CaseResult>& cases, Outputs& outputs) {
+  for (const auto& own : by_workload(cases)) {
+    for (const auto& [result, sentence] : interpreter_of(own.front()->planned).misses(own)) {
+      const std::size_t place = result - cases.data();
+      cases[place].missed.push_back(sentence);
+      outputs.add(place, cases[place], {});
+    }
+  }
+}
+
+int run_and_record(const Order& order, Stage& stage, study::RunResults& run) {
+  const auto& plan = order.plan;
   const auto& console = stage.console;
   const bool is_root = stage.world.is_root(), is_info = plan.action == study::Plan::Action::info;
   Outputs outputs(console, is_root ? plan.run : study::Parameters(), run);
-  run.cases.resize(plan.cases.size());
-  run_cases(stage, plan.cases,
-            {[&] { outputs.take_over(); },
-             [&](std::size_t place, Trial& trial) {
-               const auto& result = run.cases[place] = std::move(trial.result);
-               outputs.add(place, result, trial.trace);
-               console.case_done(result);
-               report_refusal(console, result);
-             }});
+  const auto case_ends = [&](std::size_t place, Trial& trial) {
+    run.cases.resize(std::max(run.cases.size(), place + 1));
+    auto& result = run.cases[place] = std::move(trial.result);
+    hold_to_expectations(result);
+    if (stage.baseline && order.front->is_held_to_baseline(result)) {
+      hold_to_baseline(result, *stage.baseline, *plan.run.number("baseline-tolerance") / 100);
+    }
+    outputs.add(place, result, trial.trace);
+    console.case_done(result);
+    console.print_always(order.front->line_for(result));
+    report_refusal(console, result);
+  };
+  order.front->run(stage, plan, run, {[&] { outputs.take_over(); }, case_ends, [&] { outputs.revise(run); }});
   is_info ? outputs.take_over() : report_if_all_skipped(console, run.cases);
 
   comm::set_phase("the writing of the results");
   // The other ranks only wait, and give the root time to say what it is waiting for.
-  comm::set_timeout(timeout_of(plan) + (is_root ? 0 : 5));
+  comm::set_timeout(timeout_of(plan) + (is_root || timeout_of(plan) == 0 ? 0 : 5));
+  add_joint_misses(run.cases, outputs);
   if (is_root) run.findings = find_findings(run.cases);
   outputs.finish_files(run);
   const bool has_copies = !is_root || fill_shared_names(stage, run.cases);
   if (!is_info) console.print(to_tables(run));
   outputs.finish_streams();
+  const bool has_suspects = run.acceptance && !run.acceptance->suspects.empty();
+  const bool has_all_files = accept::write_exclude_list(console, plan, run) && has_copies && !outputs.has_failed();
   const int status =
-      std::max(is_info ? 0 : exit_status(run.cases), outputs.has_failed() || !has_copies ? bad_input_status : 0);
-  if (!is_info) console.print_always(to_closing_lines(run, status));
+      std::max({is_info ? 0 : exit_status(run.cases), has_suspects ? 1 : 0, has_all_files ? 0 : bad_input_status});
+  if (!is_info) console.print_always(order.front->closing(run, status));
   return status;
 }
 
-int carry_out(const study::Plan& plan, const std::vector<Workload>& workloads, const comm::World& world,
+int carry_out(const Order& order, const std::vector<Workload>& workloads, const comm::World& world,
               const std::vector<std::string>& command) {
+  const auto& plan = order.plan;
+  std::optional<study::Baseline> baseline;
   world.together([&] {
-    if (world.is_root()) require_own_outputs(plan, workloads);
+    if (!world.is_root()) return;
+    require_own_outputs(plan, workloads);
+    if (!plan.run.has("baseline")) return;
+    baseline = study::read_baseline(plan.run.text("baseline"));
+    if (!plan.cases.empty()) require_comparable(*baseline, plan.cases, world.size());
   });
   // A results file that goes to the standard output has it to itself.
   const bool is_output_taken = std::any_of(results_keys.begin(), results_keys.end(), [&](const auto& key) {
@@ -138,32 +167,40 @@ int carry_out(const study::Plan& plan, const std::vector<Workload>& workloads, c
   study::RunResults run{describe_launch(command, placement, transports)};
   console.print(hardware_summary(run.provenance, transports, plan.action == study::Plan::Action::info));
   const bool is_dry = plan.run.flag("dry-run");
+  Stage stage{world, placement, transports, run, {}, workloads, console, plan.run.has("trace"), std::move(baseline)};
   if (!is_dry && !plan.run.flag("no-limits")) {
     comm::set_phase("the measurement of the limits");
-    run.limits = measure::measure_limits(world, placement);
+    stage.own_limits = measure::measure_limits(world, placement, run);
     console.print(limits_summary(run.limits));
+    if (const auto weak = measure::weak_ranks(run.provenance.ranks); weak && !placement.is_shared()) {
+      run.provenance.warnings.push_back(*weak);
+    }
   }
   console.print(warnings_summary(run.provenance));
-  Stage stage{world, placement, transports, run.limits, workloads, console, plan.run.has("trace")};
-  const int status = !is_dry ? run_and_record(plan, stage, run) : plan.cases.empty() ? 0 : run_dry(plan, stage);
+  const int status = !is_dry ? run_and_record(order, stage, run) : plan.cases.empty() ? 0 : run_dry(plan, stage);
   return static_cast<int>(world.max(std::max(status, console.report_lost_text() ? bad_input_status : 0)));
 }
 
 }  // namespace
 
-int run_application(int argc, char** argv, const std::vector<Workload>& workloads) {
+int run_application(int argc, char** argv, std::vector<Workload> workloads) {
   // A closed pipe or a quota then fails one write, and does not end the run.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  const std::vector<std::string> command(argv, argv + argc);
+  const std::vector<std::string> command(argv, argv + argc), arguments(argv + 1, argv + argc);
+  const auto* const stand_in = nccl_tests::pattern_of_program(command.front());
+  if (stand_in != nullptr) workloads = {nccl_tests::workload(*stand_in)};
   study::Catalogue catalogue;
   for (const auto& workload : workloads) catalogue.push_back(workload.options);
+  catalogue.push_back(accept::options());
 
   // Read before MPI starts, which needs the deadline; a mistake is reported after, so that one rank reports it.
-  study::Plan plan;
+  Order order;
+  const auto& plan = order.plan;
   std::string mistake;
   try {
-    plan = study::make_plan({command.begin() + 1, command.end()}, catalogue, version());
+    order = stand_in != nullptr ? nccl_tests::order(*stand_in, arguments, catalogue)
+                                : accept::order_for(study::make_plan(arguments, catalogue, version()), catalogue);
   } catch (const InputError& error) {
     mistake = error.what();
   }
@@ -180,7 +217,7 @@ int run_application(int argc, char** argv, const std::vector<Workload>& workload
       if (!mistake.empty()) throw InputError(mistake);
     });
     require_same_plan(job.world(), plan);
-    return carry_out(plan, workloads, job.world(), command);
+    return carry_out(order, workloads, job.world(), command);
   } catch (const InputError& error) {
     Console(job.is_speaker()).error(error.what());
     return bad_input_status;

@@ -36,6 +36,8 @@ class Claims {
 void require_own_outputs(const study::Plan& plan, const std::vector<Workload>& workloads) {
   Claims claims;
   if (!plan.deck.empty()) claims.read(plan.deck, "the run as its deck");
+  if (plan.run.has("baseline")) claims.read(plan.run.text("baseline"), "--baseline");
+  if (plan.run.has("exclude-file")) claims.write(plan.run.text("exclude-file"), "--exclude-file", "the list");
   for (const auto& planned : plan.cases) {
     for (const auto& key : inputs_of(planned)) claims.read(planned.parameters.text(key), "--" + key);
   }

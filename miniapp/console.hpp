@@ -21,6 +21,9 @@ class Console {
   /// Says so, and returns true, if text could not be written. A reader that has left, as `head` does, wanted no more.
   bool report_lost_text() const;
 
+  /// For a command that finds its cases only once it runs.
+  void expect_cases(std::size_t count) const { cases_ = count; }
+
   /// Progress: one line that is rewritten on a terminal, and a plain line for each case in a log.
   void case_phase(const std::string& id, const std::string& phase) const;
   void case_done(const study::CaseResult& result) const;
@@ -31,8 +34,7 @@ class Console {
 
   std::FILE* output_;
   bool is_speaker_, is_quiet_, is_terminal_;
-  std::size_t cases_;
-  mutable std::size_t done_ = 0;
+  mutable std::size_t cases_, done_ = 0;
   mutable bool shows_progress_ = false;
   mutable int write_error_ = 0;
 };

@@ -46,8 +46,21 @@ void Outputs::add(std::size_t place, const study::CaseResult& result, const std:
   for (const auto& file : files_) {
     if (file.key == "json") json_.add(place, result);
     if (file.key == "csv") csv_.add(place, result, run_.provenance.ranks.size());
+    if (file.key == "rank-csv") ranks_.add(place, result);
   }
   if (trace) trace_.add(*trace);
+  write_soon();
+}
+
+void Outputs::revise(const study::RunResults& run) {
+  if (files_.empty()) return;
+  const device::Waiting waiting("the writing of a results file");
+  const std::lock_guard lock(mutex_);
+  run_.provenance = run.provenance, run_.limits = run.limits, run_.acceptance = run.acceptance;
+  write_soon();
+}
+
+void Outputs::write_soon() {
   if (spent_ < std::chrono::milliseconds(200) + (Clock::now() - start_) / 20) return write_now();
   is_behind_ = true;
   if (!writer_.joinable()) writer_ = std::thread([this] { write_later(); });
@@ -88,9 +101,10 @@ void Outputs::write(File& file) {
     if (std::error_code ignored; file.is_earlier && !is_whole_ && !fs::exists(keepsake_of(file.path), ignored)) {
       io::replace_by_copy(keepsake_of(file.path), file.path);
     }
-    io::replace_file(file.path, file.key == "json"  ? json_.text(run_)
-                                : file.key == "csv" ? csv_.text()
-                                                    : trace_.text());
+    io::replace_file(file.path, file.key == "json"       ? json_.text(run_)
+                                : file.key == "csv"      ? csv_.text()
+                                : file.key == "rank-csv" ? ranks_.text(run_.provenance)
+                                                         : trace_.text());
     file.is_earlier = false;
   } catch (const InputError& error) {
     errors_.try_emplace(file.key, error.what(), false);

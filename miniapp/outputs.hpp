@@ -28,6 +28,9 @@ class Outputs {
   /// Writes at once while that has cost little, and otherwise within two seconds, from a thread.
   void add(std::size_t place, const study::CaseResult& result, const std::optional<study::CaseTrace>& trace);
 
+  /// The same for what `run` has gained beside its cases.
+  void revise(const study::RunResults& run);
+
   /// Writes the finished run to the files; then, since a reader may keep it waiting, to any pipes and devices.
   void finish_files(const study::RunResults& run);
   void finish_streams();
@@ -46,6 +49,7 @@ class Outputs {
   void write(File& file);
   void write_files();
   void write_now();
+  void write_soon();
 
   void write_later();
   void stop_writer();
@@ -56,6 +60,7 @@ class Outputs {
   std::vector<File> files_;
   study::JsonDocument json_;
   study::CsvDocument csv_;
+  study::RankDocument ranks_;
   study::TraceDocument trace_;
   bool has_taken_over_ = false, is_whole_ = false, has_failed_ = false;
   std::map<std::string, std::pair<std::string, bool>> errors_;  // by key: the first, and whether it was reported

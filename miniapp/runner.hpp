@@ -11,6 +11,8 @@ struct Progress {
   std::function<void()> timing_begins;
   /// Gets a case's place in the plan. Cases may end out of that order.
   std::function<void(std::size_t place, Trial& trial)> case_ends;
+  /// The run has gained something beside its cases.
+  std::function<void()> run_changes;
 };
 
 /// Collective. Runs the cases. Those that solve one problem, and so will be compared, are timed in turns, as many at

@@ -1,6 +1,7 @@
 #include "trial.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/measure/limits.hpp>
+#include <tributary/measure/stragglers.hpp>
 #include <tributary/study/confidence.hpp>
 
 namespace tributary {
@@ -39,9 +41,9 @@ Trial::Trial(Stage& stage, const study::PlannedCase& planned) : result{planned},
     parameters.set("comm", stage.transports.resolve(parameters.text("comm")));
     communicator_ = stage.transports.open(parameters.text("comm"));
     stage.same_inputs.require(planned);
-    work_ =
-        workload_of(planned, stage.workloads)
-            .make_case({stage.world, *communicator_, path, parameters, result.notes, result.effects, is_linalg_chosen});
+    work_ = workload_of(planned, stage.workloads)
+                .make_case({stage.world, *communicator_, stage.transports, stage.own_limits, path, parameters,
+                            result.notes, result.effects, is_linalg_chosen});
     result.correctness_only = result.uses("comm") && stage.transports.is_correctness_only(parameters.text("comm"));
   });
 }
@@ -116,6 +118,18 @@ measure::Rival Trial::begin_timing() {
   return {step(), sampling, [this](const auto& turn) { within(timing_it, turn); }};
 }
 
+study::Parameters Trial::results_so_far(const measure::Timing& timing) {
+  study::CaseResult draft{result.planned};
+  within("the report", [&] { work_->report(timing, draft); });
+  return draft.results;
+}
+
+study::Check Trial::check_so_far() {
+  study::Check own;
+  within("the check", [&] { own = work_->check(); });
+  return own;
+}
+
 void Trial::conclude(const measure::Timing& timing) {
   const auto& world = stage_.world;
   result.seconds = timing.seconds;
@@ -129,7 +143,7 @@ void Trial::conclude(const measure::Timing& timing) {
     if (result.correctness_only) result.notes.emplace_back("correctness only: NCCL ran over sockets on a shared GPU");
     if (result.status == Status::failed) return result.fom.reset();
     const auto cache = static_cast<double>(device::properties().cache_bytes);
-    if (!stage_.placement.is_shared()) measure::rate_against_limits(stage_.limits, world.size(), cache, result);
+    if (!stage_.placement.is_shared()) measure::rate_against_limits(stage_.run.limits, world.size(), cache, result);
     try {
       work_->save();
     } catch (const InputError& error) {
@@ -137,6 +151,7 @@ void Trial::conclude(const measure::Timing& timing) {
     }
   });
   within(stage_.is_tracing ? "the trace" : shown_phase_, [&] {
+    compare_ranks(timing);
     if (stage_.is_tracing) {
       auto traced = trace_step(world, step());
       if (traced.is_cut_short) result.notes.emplace_back("the trace shows only the first operations of the step");
@@ -160,6 +175,24 @@ void Trial::judge(const study::Check& own) {
                                                : formatted("no finite result in {}", check.what);
   }
   result.check = check;
+}
+
+void Trial::compare_ranks(const measure::Timing& timing) {
+  const auto& world = stage_.world;
+  measure::Sampling sampling;
+  work_->adjust(sampling);
+  std::array own{timing.own.median, timing.own.min};
+  const auto samples = std::ssize(timing.own.samples);
+  if (world.size() > 1 && result.uses("comm") && result.planned.parameters.is("comm", "nccl") &&
+      !sampling.waits_are_work) {
+    own.fill(seconds_outside_transport(world, step(), std::min<Index>(samples, 3)));
+  }
+  result.rank_seconds = world.gather(std::span(own).first(1));
+  if (!result.has_even_shares || stage_.placement.is_shared() || samples < 3) return;
+  const auto least = world.gather(std::span(own).last(1));
+  if (const auto sentence = measure::late_ranks(stage_.run.provenance.ranks, result.rank_seconds, least)) {
+    result.findings.push_back(*sentence);
+  }
 }
 
 /// Only of those that the user set.

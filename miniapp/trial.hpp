@@ -4,6 +4,7 @@
 #include <optional>
 
 #include <tributary/comm/transports.hpp>
+#include <tributary/study/baseline.hpp>
 #include <tributary/workloads/workload.hpp>
 
 #include "console.hpp"
@@ -16,10 +17,12 @@ struct Stage {
   const comm::World& world;
   const comm::Placement& placement;
   comm::Transports& transports;
-  const study::Parameters& limits;
+  const study::RunResults& run;  ///< for its limits and its ranks
+  study::Parameters own_limits;
   const std::vector<Workload>& workloads;
   const Console& console;
   bool is_tracing;
+  std::optional<study::Baseline> baseline = {};  ///< only on the root
   SameInputs same_inputs{world};
 };
 
@@ -40,6 +43,10 @@ class Trial {
   void set_up();
   /// Times any parts of the case, and returns its step.
   measure::Rival begin_timing();
+  /// For a case that is timed more than once: what it would report of its last step, and this rank's check of that.
+  study::Parameters results_so_far(const measure::Timing& timing);
+  study::Check check_so_far();
+
   /// Checks, reports, saves and traces, and frees the case's memory.
   void conclude(const measure::Timing& timing);
 
@@ -52,6 +59,7 @@ class Trial {
   /// The same, for work that may refuse the case.
   void attempt(const char* phase, const std::function<void()>& work);
   void judge(const study::Check& own);
+  void compare_ranks(const measure::Timing& timing);
   void note_idle_options();
   measure::Step step() const;
 

@@ -17,8 +17,8 @@ function(tributary_tests)
 endfunction()
 add_subdirectory(io)
 tributary_tests(HOST comm/comm_test.cpp comm/machine_test.cpp device/stream_test.cpp linalg/dense_test.cpp
-                     measure/timing_test.cpp study/plan_test.cpp study/results_test.cpp workloads/checks_test.cpp
-                     workloads/terms_test.cpp
+                     measure/inquiry_test.cpp measure/timing_test.cpp study/plan_test.cpp study/results_test.cpp
+                     workloads/checks_test.cpp workloads/terms_test.cpp
                 KOKKOS kernels/factorise_test.cpp kernels/passes_test.cpp kernels/product_test.cpp workloads/kernels.cpp
                        workloads/regular_data_test.cpp)
 target_compile_options(unit_tests PRIVATE $<$<STREQUAL:${TRIBUTARY_BACKEND},host>:-O1>)
@@ -27,8 +27,8 @@ add_library(auditor MODULE tools/auditor.cpp)
 target_link_libraries(auditor PRIVATE tributary_settings)
 add_executable(saboteur tools/saboteur.cpp)
 target_link_libraries(saboteur PRIVATE tributary_application tributary ${CMAKE_DL_LIBS})
-add_executable(bare_allreduce performance/bare_allreduce.cpp)
-target_link_libraries(bare_allreduce PRIVATE tributary_settings)
+add_executable(bare_collective performance/bare_collective.cpp)
+target_link_libraries(bare_collective PRIVATE tributary_settings)
 
 add_test(NAME unit COMMAND unit_tests "~[ranks]")
 foreach(ranks 1 2 3 4)

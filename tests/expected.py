@@ -19,6 +19,7 @@ PROBLEM = {
     "embed": ["vocab", "batch-size", "length", "embedding-dim", "hidden-dim", "batches", "distribution"],
     "pipeline": ["batches", "batch-size", "dim", "components", "stages"],
     "allreduce": [],
+    "collective": [],
 }
 TOLERANCE = {"f64": 2e-12, "f32": 1e-5}  # as a share of a result's largest element
 

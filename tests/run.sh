@@ -9,7 +9,7 @@ set -euo pipefail
 # shellcheck source=job-scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../job-scripts/setup.sh"
 
-require_commands git git
+require_commands git git ip iproute2
 require_python matplotlib jinja2 jsonschema numpy pytest
 build_tributary all -DTRIBUTARY_BUILD_TESTS=ON "-DPython3_EXECUTABLE=$python"
 

@@ -8,6 +8,52 @@
 
 namespace tributary::comm {
 
+void list_messages(const Collective& call, const World& world, std::vector<Message>& sends,
+                   std::vector<Message>& receives) {
+  using Kind = Collective::Kind;
+  const int rank = world.rank(), ranks = world.size();
+  const auto message = [&](int peer, const void* data, Share part) {
+    const Index element = size_of(call.type);
+    return Message{peer, static_cast<char*>(const_cast<void*>(data)) + part.first * element, part.count * element};
+  };
+  const auto goes = [&](int sender, int receiver) {
+    if (call.kind == Kind::ring) return receiver == (sender + 1) % ranks;
+    if (call.kind == Kind::gather) return receiver == call.root;
+    return sender == call.root || (call.kind != Kind::broadcast && call.kind != Kind::scatter);
+  };
+  sends.clear(), receives.clear();
+  const bool sends_parts = call.parts_sent(rank, ranks) > 1, receives_parts = call.parts_received(rank, ranks) > 1;
+  for (int peer = 0; peer < ranks; ++peer) {
+    if (goes(rank, peer)) sends.push_back(message(peer, call.from, call.sent(sends_parts ? peer : 0)));
+    if (goes(peer, rank)) receives.push_back(message(peer, call.to, call.received(receives_parts ? peer : 0)));
+  }
+}
+
+void Communicator::validate(const Collective& call) const {
+  const int ranks = world_.size();
+  if (call.count < 0) require_reserved(call.part_bytes(), 0);
+  if (call.root < 0 || call.root >= ranks) {
+    throw std::invalid_argument(formatted("tributary::comm: the root is rank {} of {}", call.root, ranks));
+  }
+  if (call.kind == Collective::Kind::uneven &&
+      (std::ssize(call.sends) != ranks || std::ssize(call.receives) != ranks)) {
+    throw std::invalid_argument(formatted("tributary::comm: {} parts to send and {} to receive, for {} ranks",
+                                          call.sends.size(), call.receives.size(), ranks));
+  }
+  if (call.factor && !scales_terms()) throw std::invalid_argument("tributary::comm: this transport takes no factor");
+}
+
+void Communicator::run(const Stream& stream, const Collective& call) {
+  validate(call);
+  if (call.kind == Collective::Kind::all_reduce) {
+    return all_reduce(stream, call.from, call.to, call.count, call.type, call.reduction);
+  }
+  if (call.reduces()) throw Skip(formatted("this transport has no {}", call.label()));
+  const device::Operation operation(stream, call.label());
+  list_messages(call, world_, listed_sends_, listed_receives_);
+  exchange(stream, listed_sends_, listed_receives_);
+}
+
 void Communicator::exchange(const Stream& stream, std::span<const Message> sends, std::span<const Message> receives) {
   const device::Operation operation(stream, "tributary::comm::exchange");
   const auto split = [&](std::span<const Message> all, std::vector<Message>& remote, bool is_send) {
@@ -54,7 +100,7 @@ std::string nccl_version() {
   return "";
 }
 
-std::unique_ptr<Communicator> make_nccl(const World&) {
+std::unique_ptr<Communicator> make_nccl(const World&, std::optional<int>) {
   throw Skip("this build has no NCCL");
 }
 #endif

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <type_traits>
 #include <vector>
 
-#include <tributary/comm/element.hpp>
-#include <tributary/comm/world.hpp>
+#include <tributary/comm/collective.hpp>
 #include <tributary/device/buffer.hpp>
 
 namespace tributary::comm {
@@ -17,6 +17,13 @@ struct Message {
   void* data = nullptr;
   Index bytes = 0;
 };
+
+/// What a Collective that reduces nothing sends and receives on this rank.
+void list_messages(const Collective& call, const World& world, std::vector<Message>& sends,
+                   std::vector<Message>& receives);
+
+/// How a transport prepares the memory that it will move, numbered as nccl-tests' -R numbers them.
+enum class Registration { none, local, symmetric };
 
 /// Moves device memory between ranks. An operation reads its input in the order of `stream`, and its result is ready
 /// when `stream` is; MPI's also block the host. All ranks must issue collective operations in one order.
@@ -33,6 +40,35 @@ class Communicator {
   virtual void reserve(Index bytes) = 0;
   /// The pinned memory that `reserve` would take.
   virtual double staging_bytes(double /*bytes*/) const { return 0; }
+
+  /// Throws Skip if this transport cannot run such a `call`.
+  virtual void require(const Collective& /*call*/) const {}
+  /// As `reserve` and `staging_bytes`, for calls of this kind and up to this size.
+  virtual void reserve_for(const Collective& call) { reserve(call.part_bytes()); }
+  virtual double staging_for(const Collective& call) const {
+    return staging_bytes(static_cast<double>(call.part_bytes()));
+  }
+
+  /// Any collective. A transport without its own gets them from `all_reduce` and `exchange`, but for `reduce` and
+  /// `reduce_scatter`, which throw Skip.
+  virtual void run(const Stream& stream, const Collective& call);
+  /// Whether it takes a Collective::factor.
+  virtual bool scales_terms() const { return false; }
+
+  /// The operations between the two may be launched as one, when the second is called.
+  virtual void begin_batch() {}
+  virtual void end_batch() {}
+
+  /// While this is true, the caller promises that nothing which it has queued touches the buffers of an operation. A
+  /// transport that knows nothing of streams then does not wait for the stream first.
+  void promise_ready(bool is_ready) { is_ready_ = is_ready; }
+
+  /// Collective, after `reserve`. Makes the memory of `allocate` known to the transport, while the result lives.
+  virtual std::shared_ptr<void> enrol(void* /*data*/, Index /*bytes*/, Registration /*how*/) { return {}; }
+  /// Device memory that `enrol` takes.
+  virtual std::shared_ptr<void> allocate(const char* label, Index bytes) {
+    return device::allocate(label, bytes, Memory::device);
+  }
 
   /// `to` may be `from`.
   virtual void all_reduce(const Stream& stream, const void* from, void* to, Index count, Type type,
@@ -56,6 +92,11 @@ class Communicator {
   }
 
  protected:
+  bool is_ready() const { return is_ready_; }
+
+  /// Throws std::invalid_argument for a root, a list of parts or a factor that does not fit.
+  void validate(const Collective& call) const;
+
   /// The steps round the ring of ranks from a message's sender to its receiver, on which both agree.
   int distance(const Message& message, bool is_send) const {
     return ((is_send ? 1 : -1) * (message.peer - world_.rank()) + world_.size()) % world_.size();
@@ -70,18 +111,19 @@ class Communicator {
                                std::span<const Message> receives) = 0;
 
   const World& world_;
-  std::vector<Message> sends_, receives_;
+  std::vector<Message> sends_, receives_, listed_sends_, listed_receives_;
+  bool is_ready_ = false;
 };
 
 /// MPI on the device's own pointers.
 std::unique_ptr<Communicator> make_direct_mpi(const World& world);
 
-/// MPI through pinned memory: whole messages, or, given `chunk_bytes`, a ring of chunks whose copies and reductions
-/// overlap.
+/// MPI through pinned memory: whole messages, or, given `chunk_bytes`, a ring of chunks whose copies and MPI calls
+/// overlap. A chunk has up to that much of each part; less, if the parts are short or many.
 std::unique_ptr<Communicator> make_staged_mpi(const World& world, Index chunk_bytes = 0);
 
 /// NCCL's or RCCL's version; empty in a build without them.
 std::string nccl_version();
-std::unique_ptr<Communicator> make_nccl(const World& world);
+std::unique_ptr<Communicator> make_nccl(const World& world, std::optional<int> cta_policy = {});
 
 }  // namespace tributary::comm

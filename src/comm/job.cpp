@@ -35,6 +35,8 @@ std::atomic<std::atomic<int>*> claim = &own_claim;  // shared by a node's ranks,
 std::atomic<int> rank = 0, ranks = 1;
 std::atomic<bool> is_on_first_node = true;
 std::atomic<double> timeout_seconds = 0;
+std::atomic<const char*> current_group = nullptr;
+std::atomic<bool> has_groups = false;
 
 pthread_t main_thread;
 std::mutex watch_mutex;
@@ -83,9 +85,12 @@ void watch() {
     const auto [reason, serial] = device::Waiting::current();
     if (reason == nullptr || serial != last_serial) since = Clock::now();
     last_serial = serial;
-    if (std::chrono::duration<double>(Clock::now() - since).count() < timeout_seconds) continue;
-    abort_job(formatted("timed out after {} s in \"{}\"; a rank has stopped, or the work needs a longer --timeout",
-                        timeout_seconds.load(), reason));
+    const char* const group = current_group;
+    // The other groups wait for one that has stopped, which must be the first to speak.
+    const double patience = timeout_seconds + (has_groups && group == nullptr ? 2 : 0);
+    if (timeout_seconds == 0 || std::chrono::duration<double>(Clock::now() - since).count() < patience) continue;
+    abort_job(formatted("timed out after {} s in \"{}\"; a rank{}{} has stopped, or the work needs a longer --timeout",
+                        timeout_seconds.load(), reason, group == nullptr ? "" : " of ", group == nullptr ? "" : group));
   }
 }
 
@@ -108,9 +113,7 @@ Job::Job(double timeout, const std::vector<std::string>& kokkos_flags) {
   world_ = std::make_unique<World>(MPI_COMM_WORLD);
   rank = world_->rank();
   ranks = world_->size();
-  int lowest = world_->rank();
-  check_mpi(MPI_Bcast(&lowest, 1, MPI_INT, 0, world_->node_handle()), "MPI_Bcast");
-  is_on_first_node = lowest == 0;
+  is_on_first_node = world_->node_leader() == 0;
 
   void* shared = nullptr;
   MPI_Aint size = world_->local_rank() == 0 ? sizeof own_claim : 0;
@@ -169,6 +172,11 @@ void set_phase(const std::string& text) {
 
 void set_timeout(double seconds) {
   timeout_seconds = seconds;
+}
+
+void set_group(const char* name) {
+  if (name != nullptr) has_groups.store(true, std::memory_order_relaxed);
+  current_group.store(name, std::memory_order_release);
 }
 
 void watch_errors(std::function<std::string()> probe) {

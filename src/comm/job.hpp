@@ -40,7 +40,11 @@ class Job {
 
 /// Names what the job is doing, for the message of a fault.
 void set_phase(const std::string& phase);
+/// With 0, a wait may last for ever.
 void set_timeout(double seconds);
+
+/// Until it is called with null, this rank waits only for the group of this `name`, which a missed deadline then gives.
+void set_group(const char* name);
 
 /// Has the watchdog call `probe`, which returns a transport's asynchronous error or nothing. It replaces the last one.
 void watch_errors(std::function<std::string()> probe);

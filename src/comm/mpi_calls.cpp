@@ -1,98 +1,188 @@
 #include <tributary/comm/mpi_calls.hpp>
 
 #include <algorithm>
-#include <array>
 
-#include <tributary/device/activity.hpp>
+#include <tributary/comm/peer_wait.hpp>
+#include <tributary/io/format.hpp>
 
 namespace tributary::comm::mpi {
 namespace {
 
-template <class T, Reduction How>
-void combine(void* in, void* in_out, int* count, MPI_Datatype*) {
-  using Wide = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
-  const auto* from = static_cast<const T*>(in);
-  auto* to = static_cast<T*>(in_out);
-  for (int i = 0; i < *count; ++i) {
-    const Wide a = from[i], b = to[i];
-    to[i] = T(How == Reduction::sum    ? a + b
-              : How == Reduction::prod ? a * b
-              : How == Reduction::min  ? std::min(a, b)
-                                       : std::max(a, b));
+constexpr int data_tag = 1;  // apart from World's own messages
+
+template <class Function, class... Arguments>
+void blocking(const char* name, Function function, Arguments... arguments) {
+  const PeerWait waiting(name);
+  if (const int status = function(arguments...); status != MPI_SUCCESS) check_mpi(status, name);
+}
+
+/// A part as MPI's count and type: bytes, or blocks of them where all the ranks' parts together outgrow an int.
+class Blocks {
+ public:
+  Blocks(Index bytes, int parts, Index most) {
+    Index block = 1;
+    while (bytes / block * parts > most && bytes % (2 * block) == 0 && 2 * block <= most) block *= 2;
+    if (bytes / block > most) {
+      throw std::invalid_argument(formatted("tributary::comm: parts of {} bytes must be multiples of 16", bytes));
+    }
+    count = static_cast<int>(bytes / block);
+    if (block == 1) return;
+    check_mpi(MPI_Type_contiguous(static_cast<int>(block), MPI_BYTE, &type), "MPI_Type_contiguous");
+    check_mpi(MPI_Type_commit(&type), "MPI_Type_commit");
   }
-}
-
-/// A user-defined operation, which lives until MPI_Finalize.
-template <class T>
-MPI_Op own_operation(Reduction reduction) {
-  static const auto operations = [] {
-    const std::array functions{combine<T, Reduction::sum>, combine<T, Reduction::prod>, combine<T, Reduction::min>,
-                               combine<T, Reduction::max>};
-    std::array<MPI_Op, functions.size()> made{};
-    for (std::size_t i = 0; i < made.size(); ++i) check_mpi(MPI_Op_create(functions[i], 1, &made[i]), "MPI_Op_create");
-    return made;
-  }();
-  return operations[static_cast<int>(reduction)];
-}
-
-MPI_Op operation_for(Type type, Reduction reduction) {
-  if (reduction == Reduction::avg) reduction = Reduction::sum;
-  // MPI has no 16-bit floats.
-  if (type == Type::f16) return own_operation<Half>(reduction);
-  if (type == Type::bf16) return own_operation<BFloat16>(reduction);
-  if ((reduction == Reduction::min || reduction == Reduction::max) && misorders_unsigned()) {
-    if (type == Type::u8) return own_operation<std::uint8_t>(reduction);
-    if (type == Type::u32) return own_operation<std::uint32_t>(reduction);
-    if (type == Type::u64) return own_operation<std::uint64_t>(reduction);
+  Blocks(const Blocks&) = delete;
+  ~Blocks() {
+    if (type != MPI_BYTE) MPI_Type_free(&type);
   }
-  return std::array{MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX}[static_cast<int>(reduction)];
-}
 
-MPI_Datatype datatype_for(Type type) {
-  return std::array{MPI_FLOAT,   MPI_DOUBLE,  MPI_UINT16_T, MPI_UINT16_T, MPI_INT8_T,
-                    MPI_UINT8_T, MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T,  MPI_UINT64_T}[static_cast<int>(type)];
-}
+  int count = 0;
+  MPI_Datatype type = MPI_BYTE;
+};
+
+/// One Collective, as MPI's calls.
+class Translation {
+ public:
+  Translation(const World& world, const Collective& call, Index most)
+      : world_(world),
+        call_(call),
+        from_(static_cast<char*>(const_cast<void*>(call.from))),
+        to_(static_cast<char*>(call.to)),
+        element_(size_of(call.type)),
+        bytes_(call.count * element_),
+        most_(most) {}
+
+  void all_reduce() const {
+    in_pieces(call_.count, most_, [&](Index first, Index length) {
+      blocking("MPI_Allreduce", MPI_Allreduce, from_ == to_ ? MPI_IN_PLACE : from_ + first * element_,
+               to_ + first * element_, length, datatype_for(call_.type), operation(), world_.handle());
+    });
+  }
+
+  void reduce(const char* from, int root) const {
+    const bool is_root = world_.rank() == root;
+    in_pieces(call_.count, most_, [&](Index first, Index length) {
+      blocking("MPI_Reduce", MPI_Reduce, is_root && from == to_ ? MPI_IN_PLACE : from + first * element_,
+               is_root ? to_ + first * element_ : nullptr, length, datatype_for(call_.type), operation(), root,
+               world_.handle());
+    });
+  }
+
+  const void* reduce_scatter() const {
+    if (call_.count * world_.size() > most_) {
+      for (int root = 0; root < world_.size(); ++root) reduce(from_ + root * bytes_, root);
+      return to_;
+    }
+    char* const result = to_ == own_part(from_) ? from_ : to_;
+    blocking("MPI_Reduce_scatter_block", MPI_Reduce_scatter_block, result == from_ ? MPI_IN_PLACE : from_, result,
+             call_.count, datatype_for(call_.type), operation(), world_.handle());
+    return result;
+  }
+
+  const void* broadcast() const {
+    char* const data = world_.rank() == call_.root ? from_ : to_;
+    in_pieces(bytes_, most_, [&](Index first, Index length) {
+      blocking("MPI_Bcast", MPI_Bcast, data + first, length, MPI_BYTE, call_.root, world_.handle());
+    });
+    return data;
+  }
+
+  void ring() const {
+    const int rank = world_.rank(), last = world_.size() - 1;
+    in_pieces(bytes_, most_, [&](Index first, Index length) {
+      blocking("MPI_Sendrecv", MPI_Sendrecv, from_ + first, length, MPI_BYTE, rank == last ? 0 : rank + 1, data_tag,
+               to_ + first, length, MPI_BYTE, rank == 0 ? last : rank - 1, data_tag, world_.handle(),
+               MPI_STATUS_IGNORE);
+    });
+  }
+
+  void move_parts() const {
+    using Kind = Collective::Kind;
+    const Blocks part(bytes_, world_.size(), most_);
+    const bool is_root = world_.rank() == call_.root;
+    if (call_.kind == Kind::all_to_all) {
+      blocking("MPI_Alltoall", MPI_Alltoall, from_, part.count, part.type, to_, part.count, part.type, world_.handle());
+    } else if (call_.kind == Kind::all_gather) {
+      blocking("MPI_Allgather", MPI_Allgather, from_ == own_part(to_) ? MPI_IN_PLACE : from_, part.count, part.type,
+               to_, part.count, part.type, world_.handle());
+    } else if (call_.kind == Kind::gather) {
+      blocking("MPI_Gather", MPI_Gather, is_root && from_ == own_part(to_) ? MPI_IN_PLACE : from_, part.count,
+               part.type, to_, part.count, part.type, call_.root, world_.handle());
+    } else {
+      blocking("MPI_Scatter", MPI_Scatter, from_, part.count, part.type,
+               is_root && to_ == own_part(from_) ? MPI_IN_PLACE : to_, part.count, part.type, call_.root,
+               world_.handle());
+    }
+  }
+
+  /// The lists are kept, so that a timed step does not allocate.
+  void uneven() const {
+    const int ranks = world_.size();
+    if (call_.count * ranks > most_) {
+      static std::vector<Message> sends, receives;
+      list_messages(call_, world_, sends, receives);
+      return exchange(world_, sends, receives);
+    }
+    static std::vector<int> numbers;
+    numbers.resize(4 * call_.sends.size());
+    int *sent = numbers.data(), *sent_at = sent + ranks, *received = sent_at + ranks, *received_at = received + ranks;
+    for (int peer = 0; peer < ranks; ++peer) {
+      sent[peer] = static_cast<int>(call_.sends[peer].count);
+      sent_at[peer] = static_cast<int>(call_.sends[peer].first);
+      received[peer] = static_cast<int>(call_.receives[peer].count);
+      received_at[peer] = static_cast<int>(call_.receives[peer].first);
+    }
+    MPI_Datatype type = datatype_for(call_.type);
+    blocking("MPI_Alltoallv", MPI_Alltoallv, from_, sent, sent_at, type, to_, received, received_at, type,
+             world_.handle());
+  }
+
+ private:
+  MPI_Op operation() const { return operation_for(call_.type, call_.reduction); }
+  const char* own_part(const char* parts) const { return parts + world_.rank() * bytes_; }
+
+  const World& world_;
+  const Collective& call_;
+  char *from_, *to_;
+  Index element_, bytes_, most_;
+};
 
 }  // namespace
 
-bool misorders_unsigned() {
-  static const bool is_wrong = [] {
-    std::uint32_t large = 0xffffffff, greater = 1;
-    check_mpi(MPI_Reduce_local(&large, &greater, 1, MPI_UINT32_T, MPI_MAX), "MPI_Reduce_local");
-    return greater != large;
-  }();
-  return is_wrong;
-}
-
-void all_reduce(const World& world, const void* from, void* to, Index count, Type type, Reduction reduction) {
-  const device::Waiting waiting("MPI_Allreduce");
-  in_pieces(count, max_mpi_count, [&](Index first, Index length) {
-    const Index offset = first * size_of(type);
-    check_mpi(MPI_Allreduce(from == to ? MPI_IN_PLACE : static_cast<const char*>(from) + offset,
-                            static_cast<char*>(to) + offset, static_cast<int>(length), datatype_for(type),
-                            operation_for(type, reduction), world.handle()),
-              "MPI_Allreduce");
-  });
-}
-
-void broadcast(const World& world, void* data, Index bytes) {
-  const device::Waiting waiting("MPI_Bcast");
-  in_pieces(bytes, max_mpi_count, [&](Index first, Index length) {
-    check_mpi(MPI_Bcast(static_cast<char*>(data) + first, static_cast<int>(length), MPI_BYTE, 0, world.handle()),
-              "MPI_Bcast");
-  });
+const void* run(const World& world, const Collective& call, Index most) {
+  using Kind = Collective::Kind;
+  const Translation translation(world, call, most);
+  switch (call.kind) {
+    case Kind::reduce_scatter:
+      return translation.reduce_scatter();
+    case Kind::broadcast:
+      return translation.broadcast();
+    case Kind::all_reduce:
+      translation.all_reduce();
+      break;
+    case Kind::reduce:
+      translation.reduce(static_cast<const char*>(call.from), call.root);
+      break;
+    case Kind::ring:
+      translation.ring();
+      break;
+    case Kind::uneven:
+      translation.uneven();
+      break;
+    default:
+      translation.move_parts();
+  }
+  return call.to;
 }
 
 void exchange(const World& world, std::span<const Message> sends, std::span<const Message> receives) {
-  constexpr int tag = 1;  // apart from World's own messages
-  const device::Waiting waiting("MPI_Waitall");
+  const PeerWait waiting("MPI_Waitall");
   static std::vector<MPI_Request> requests;  // kept, so that a timed step does not allocate
   requests.clear();
   const auto start = [&](std::span<const Message> messages, auto function, const char* name) {
     for (const auto& message : messages) {
       in_pieces(message.bytes, max_mpi_count, [&](Index first, Index length) {
         check_mpi(function(static_cast<char*>(message.data) + first, static_cast<int>(length), MPI_BYTE, message.peer,
-                           tag, world.handle(), &requests.emplace_back()),
+                           data_tag, world.handle(), &requests.emplace_back()),
                   name);
       });
     }

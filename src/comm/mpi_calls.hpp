@@ -5,14 +5,18 @@
 /// Blocking MPI calls of any length, on memory that MPI can read and that is ready.
 namespace tributary::comm::mpi {
 
-/// Whether this MPI compares unsigned integers as signed, as MPICH 4.0 does. `all_reduce` then brings its own min and
+/// Whether this MPI compares unsigned integers as signed, as MPICH 4.0 does. Reductions then bring their own min and
 /// max.
 bool misorders_unsigned();
 
-/// Leaves the sum for Reduction::avg, which `finish_average` completes. `to` may be `from`.
-void all_reduce(const World& world, const void* from, void* to, Index count, Type type, Reduction reduction);
+MPI_Datatype datatype_for(Type type);
+/// The sum for Reduction::avg, which `finish_average` completes.
+MPI_Op operation_for(Type type, Reduction reduction);
 
-void broadcast(const World& world, void* data, Index bytes);
+/// Returns where the result lies. That is `call.to`, but for a broadcast's root and a reduce-scatter in place, whose
+/// one part the caller must move there. No count that MPI sees is above `most`.
+const void* run(const World& world, const Collective& call, Index most = max_mpi_count);
+
 void exchange(const World& world, std::span<const Message> sends, std::span<const Message> receives);
 
 /// Queues the division of sums in device memory by `ranks`.

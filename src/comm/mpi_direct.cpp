@@ -1,4 +1,5 @@
 #include <tributary/comm/mpi_calls.hpp>
+#include <tributary/comm/transport.hpp>
 #include <tributary/device/activity.hpp>
 
 namespace tributary::comm {
@@ -7,30 +8,30 @@ namespace {
 // MPI knows nothing of streams, so the work that makes or still reads its buffers must finish first.
 constexpr const char* before_mpi = "tributary::comm: MPI uses the buffers next";
 
-class DirectMpi final : public Communicator {
+class DirectMpi final : public Transport {
  public:
-  using Communicator::Communicator;
+  using Transport::Transport;
 
   void reserve(Index) override {}
 
-  void all_reduce(const Stream& stream, const void* from, void* to, Index count, Type type,
-                  Reduction reduction) override {
-    const device::Operation operation(stream, "tributary::comm::all_reduce");
-    stream.wait(before_mpi);
-    mpi::all_reduce(world(), from, to, count, type, reduction);
-    if (reduction == Reduction::avg) mpi::finish_average(stream, to, count, type, world().size());
-  }
-
-  void broadcast(const Stream& stream, void* data, Index bytes) override {
-    const device::Operation operation(stream, "tributary::comm::broadcast");
-    stream.wait(before_mpi);
-    mpi::broadcast(world(), data, bytes);
+  void run(const Stream& stream, const Collective& call) override {
+    validate(call);
+    const device::Operation operation(stream, call.label());
+    if (!is_ready()) stream.wait(before_mpi);
+    const void* const result = mpi::run(world(), call);
+    const bool averages =
+        call.reduction == Reduction::avg && call.reduces() && call.parts_received(world().rank(), world().size()) > 0;
+    if (result == call.to && !averages) return;
+    stream.copy("tributary::comm::own_share", static_cast<char*>(call.to), static_cast<const char*>(result),
+                call.part_bytes());
+    if (averages) mpi::finish_average(stream, call.to, call.count, call.type, world().size());
+    if (is_ready()) stream.wait(before_mpi);
   }
 
  private:
   void exchange_remote(const Stream& stream, std::span<const Message> sends,
                        std::span<const Message> receives) override {
-    stream.wait(before_mpi);
+    if (!is_ready()) stream.wait(before_mpi);
     mpi::exchange(world(), sends, receives);
   }
 };

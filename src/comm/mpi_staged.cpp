@@ -3,6 +3,7 @@
 #include <limits>
 
 #include <tributary/comm/mpi_calls.hpp>
+#include <tributary/comm/transport.hpp>
 #include <tributary/device/activity.hpp>
 
 namespace tributary::comm {
@@ -14,36 +15,80 @@ constexpr const char* mpi_uses_staging = "tributary::comm: MPI uses the staging 
 
 // One chunk arrives, one is reduced and one leaves; the fourth absorbs their uneven pace.
 constexpr Index slots = 4;
+// A slot holds up to so many whole chunks. Beyond that, the pieces of its parts get shorter.
+constexpr Index most_chunks_in_slot = 8;
 
-class StagedMpi final : public Communicator {
+/// Whether the result replaces the input in the staging buffer.
+bool is_staged_in_place(const Collective& call) {
+  using Kind = Collective::Kind;
+  return call.kind == Kind::all_reduce || call.kind == Kind::reduce || call.kind == Kind::broadcast;
+}
+
+/// The most parts that any of `ranks` stages.
+Index staged_parts(const Collective& call, int ranks) {
+  return is_staged_in_place(call) ? 1 : call.parts_sent(call.root, ranks) + call.parts_received(call.root, ranks);
+}
+
+/// The `piece` of a `part`, counted from that part's start.
+Share clipped(Share part, Share piece) {
+  return {part.first + piece.first, std::clamp<Index>(part.count - piece.first, 0, piece.count)};
+}
+
+class StagedMpi final : public Transport {
  public:
-  StagedMpi(const World& world, Index chunk_bytes) : Communicator(world), chunk_bytes_(chunk_bytes / 8 * 8) {}
+  StagedMpi(const World& world, Index chunk_bytes) : Transport(world), chunk_bytes_(chunk_bytes / 8 * 8) {}
 
   double staging_bytes(double bytes) const override {
     constexpr double least = 16;  // an element each way
     return std::max(least, chunk_bytes_ > 0 ? static_cast<double>(slots * chunk_bytes_) : bytes);
   }
 
-  void reserve(Index bytes) override {
-    const auto size = static_cast<Index>(staging_bytes(static_cast<double>(bytes)));
-    if (size > staging_.size()) staging_ = {"tributary::comm::staging", size, Memory::pinned};
+  double staging_for(const Collective& call) const override {
+    const Index parts = staged_parts(call, world().size());
+    if (chunk_bytes_ == 0) return staging_bytes(static_cast<double>(parts) * static_cast<double>(call.part_bytes()));
+    const Index slot = std::min(parts * best_piece(call.part_bytes()), most_chunks_in_slot * chunk_bytes_);
+    return static_cast<double>(slots * std::max({slot, chunk_bytes_, 16 * parts}));
   }
 
-  void all_reduce(const Stream& stream, const void* from, void* to, Index count, Type type,
-                  Reduction reduction) override {
-    const device::Operation operation(stream, "tributary::comm::all_reduce");
-    pass_through(stream, static_cast<const char*>(from), static_cast<char*>(to), count * size_of(type),
-                 [&](char* chunk, Index bytes) {
-                   mpi::all_reduce(world(), chunk, chunk, bytes / size_of(type), type, reduction);
-                 });
-    if (reduction == Reduction::avg) mpi::finish_average(stream, to, count, type, world().size());
+  void reserve(Index bytes) override { grow(staging_bytes(static_cast<double>(bytes))); }
+
+  void reserve_for(const Collective& call) override {
+    grow(staging_for(call));
+    packed_sends_.reserve(call.sends.size()), packed_receives_.reserve(call.receives.size());
   }
 
-  void broadcast(const Stream& stream, void* data, Index bytes) override {
-    const device::Operation operation(stream, "tributary::comm::broadcast");
-    auto* const own = static_cast<char*>(data);
-    pass_through(stream, world().is_root() ? own : nullptr, world().is_root() ? nullptr : own, bytes,
-                 [&](char* chunk, Index length) { mpi::broadcast(world(), chunk, length); });
+  /// Brings the same piece of every part to the host, lets MPI work on those, and takes its results back. The copies
+  /// of one chunk overlap MPI's work on another.
+  void run(const Stream& stream, const Collective& call) override {
+    validate(call);
+    const device::Operation operation(stream, call.label());
+    const Index length = piece_length(call);
+    stream.wait_for(staging_free_);
+    if (call.count <= length) {
+      fetch(stream, call, {0, call.count}, staging_.data());
+      stream.wait(mpi_uses_staging);
+      deliver(stream, call, {0, call.count}, staging_.data());
+    } else {
+      staging_free_.record(stream);
+      down_.wait_for(staging_free_);
+      const Index chunks = (call.count + length - 1) / length;
+      const auto slot_of = [&](Index i) { return staging_.data() + i % slots * (staging_.size() / slots); };
+      const auto piece_of = [&](Index i) { return Share{i * length, std::min(length, call.count - i * length)}; };
+      for (Index i = 0, fetched = 0; i < chunks; ++i) {
+        for (; fetched < std::min(chunks, i + slots - 1); ++fetched) {
+          down_.wait_for(left_[fetched % slots]);
+          fetch(down_, call, piece_of(fetched), slot_of(fetched));
+          arrived_[fetched % slots].record(down_);
+        }
+        arrived_[i % slots].wait(mpi_uses_staging);
+        deliver(stream, call, piece_of(i), slot_of(i));
+        left_[i % slots].record(stream);
+      }
+    }
+    staging_free_.record(stream);
+    if (call.reduction == Reduction::avg && call.reduces() && call.parts_received(world().rank(), world().size()) > 0) {
+      mpi::finish_average(stream, call.to, call.count, call.type, world().size());
+    }
   }
 
  private:
@@ -52,37 +97,68 @@ class StagedMpi final : public Communicator {
     return staging_.size() == 0 ? -1 : chunk_bytes_ > 0 ? std::numeric_limits<Index>::max() : staging_.size();
   }
 
-  /// Brings `from` to the host chunk by chunk, lets `call` change each, and takes them to `to`. Either may be null.
-  template <class Call>
-  void pass_through(const Stream& stream, const char* from, char* to, Index bytes, Call call) {
-    const Index chunk = chunk_bytes_ > 0 ? chunk_bytes_ : staging_.size();
-    require_reserved(bytes, room());
-    stream.wait_for(staging_free_);
-    if (bytes <= chunk) {
-      if (from != nullptr) stream.copy(to_host, staging_.data(), from, bytes);
-      stream.wait(mpi_uses_staging);
-      call(staging_.data(), bytes);
-      if (to != nullptr) stream.copy(to_device, to, staging_.data(), bytes);
-      staging_free_.record(stream);
-      return;
+  void grow(double bytes) {
+    const auto size = static_cast<Index>(bytes);
+    if (size > staging_.size()) staging_ = {"tributary::comm::staging", size, Memory::pinned};
+  }
+
+  /// A short part still fills the ring, unless its pieces would be too short to hide each call's latency.
+  Index best_piece(Index part_bytes) const {
+    return std::clamp((part_bytes / slots + 15) / 16 * 16, std::max<Index>(chunk_bytes_ / 32 * 8, 8), chunk_bytes_);
+  }
+
+  /// The elements of each part in a chunk, on which all ranks agree.
+  Index piece_length(const Collective& call) const {
+    const Index parts = staged_parts(call, world().size());
+    require_reserved(parts * call.part_bytes(), room());
+    if (chunk_bytes_ == 0) return call.count;
+    require_reserved(slots * parts * 8, staging_.size());
+    return std::min(best_piece(call.part_bytes()), staging_.size() / slots / parts) / 8 * 8 / size_of(call.type);
+  }
+
+  /// Calls `copy(place in the slot, place in the buffer, bytes)` for the `piece` of each of `parts`.
+  template <class Part, class Copy>
+  static void for_pieces(const Collective& call, int parts, Share piece, Part part, Copy copy) {
+    const Index element = size_of(call.type);
+    if (piece.count == call.count && call.kind != Collective::Kind::uneven)
+      return copy(0, 0, parts * call.part_bytes());
+    for (int i = 0; i < parts; ++i) {
+      const Share own = clipped((call.*part)(i), piece);
+      if (own.count > 0) copy(i * piece.count * element, own.first * element, own.count * element);
     }
-    staging_free_.record(stream);
-    down_.wait_for(staging_free_);
-    const Index chunks = (bytes + chunk - 1) / chunk;
-    const auto slot_of = [&](Index i) { return staging_.data() + i % slots * chunk; };
-    const auto length_of = [&](Index i) { return std::min(chunk, bytes - i * chunk); };
-    for (Index i = 0, fetched = 0; i < chunks; ++i) {
-      for (; fetched < std::min(chunks, i + slots - 1); ++fetched) {
-        down_.wait_for(left_[fetched % slots]);
-        if (from != nullptr) down_.copy(to_host, slot_of(fetched), from + fetched * chunk, length_of(fetched));
-        arrived_[fetched % slots].record(down_);
-      }
-      arrived_[i % slots].wait(mpi_uses_staging);
-      call(slot_of(i), length_of(i));
-      if (to != nullptr) stream.copy(to_device, to + i * chunk, slot_of(i), length_of(i));
-      left_[i % slots].record(stream);
-    }
-    staging_free_.record(stream);
+  }
+
+  void fetch(const Stream& stream, const Collective& call, Share piece, char* slot) const {
+    for_pieces(call, call.parts_sent(world().rank(), world().size()), piece, &Collective::sent,
+               [&](Index staged, Index at, Index bytes) {
+                 stream.copy(to_host, slot + staged, static_cast<const char*>(call.from) + at, bytes);
+               });
+  }
+
+  /// Runs MPI on a chunk that has arrived, and queues the copies of its results.
+  void deliver(const Stream& stream, const Collective& call, Share piece, char* slot) {
+    const int rank = world().rank(), ranks = world().size();
+    char* const results =
+        slot + (is_staged_in_place(call) ? 0 : call.parts_sent(rank, ranks) * piece.count * size_of(call.type));
+    const auto pack = [&](std::span<const Share> parts, std::vector<Share>& packed) {
+      packed.clear();
+      for (const Share& part : parts) packed.push_back({std::ssize(packed) * piece.count, clipped(part, piece).count});
+      return std::span<const Share>(packed);
+    };
+    mpi::run(world(), {call.kind,
+                       slot,
+                       results,
+                       piece.count,
+                       call.type,
+                       call.reduction,
+                       call.root,
+                       {},
+                       pack(call.sends, packed_sends_),
+                       pack(call.receives, packed_receives_)});
+    for_pieces(call, call.parts_received(rank, ranks), piece, &Collective::received,
+               [&](Index staged, Index at, Index bytes) {
+                 stream.copy(to_device, static_cast<char*>(call.to) + at, results + staged, bytes);
+               });
   }
 
   /// Half of the staging buffer is for each direction, and messages are cut into pieces that fill a half. A round takes
@@ -136,6 +212,7 @@ class StagedMpi final : public Communicator {
   Stream down_ = make_copy_stream("staging");
   Event staging_free_;
   std::array<Event, slots> arrived_, left_;
+  std::vector<Share> packed_sends_, packed_receives_;
   std::vector<Message> outgoing_, incoming_;
   std::vector<char*> destinations_;  // of the incoming pieces
 };

@@ -1,9 +1,11 @@
 #include <array>
 #include <cstring>
 #include <limits>
+#include <map>
+#include <set>
 
-#include <tributary/comm/communicator.hpp>
 #include <tributary/comm/job.hpp>
+#include <tributary/comm/transport.hpp>
 #include <tributary/device/gpu/native.hpp>
 
 #ifdef TRIBUTARY_NCCL_IS_RCCL
@@ -23,15 +25,55 @@ void check(ncclResult_t status, const char* call) {
   if (status != ncclSuccess) throw std::runtime_error(describe(status, call));
 }
 
-class Nccl final : public Communicator {
+/// The watchdog asks every live communicator for its errors.
+void set_watched(ncclComm_t handle, bool is_watched) {
+  static std::set<ncclComm_t> watched;
+  is_watched ? void(watched.insert(handle)) : void(watched.erase(handle));
+  watch_errors([handles = watched]() -> std::string {
+    for (const auto one : handles) {
+      ncclResult_t status = ncclSuccess;
+      ncclCommGetAsyncError(one, &status);
+      if (status != ncclSuccess && status != ncclInProgress) return describe(status, "NCCL");
+    }
+    return "";
+  });
+}
+
+[[maybe_unused]] std::string needs(const char* what, const char* version) {
+  return std::string(what) + " needs NCCL " + version + ", but this was built with " + nccl_version();
+}
+
+ncclDataType_t nccl_type(Type type) {
+#if NCCL_VERSION_CODE >= 22400
+  if (type > Type::u64) return type == Type::f8e4m3 ? ncclFloat8e4m3 : ncclFloat8e5m2;
+#endif
+  constexpr std::array types{ncclFloat32, ncclFloat64, ncclFloat16, ncclBfloat16, ncclInt8,  ncclUint8,
+                             ncclInt32,   ncclUint32,  ncclInt64,   ncclUint64,   ncclUint8, ncclUint8};
+  return types[static_cast<int>(type)];
+}
+
+class Nccl final : public Transport {
  public:
-  using Communicator::Communicator;
+  Nccl(const World& world, std::optional<int> cta_policy) : Transport(world), cta_policy_(cta_policy) {}
 
   ~Nccl() override {
     if (handle_ == nullptr) return;
-    watch_errors({});
+    set_watched(handle_, false);
     const device::Waiting waiting("ncclCommDestroy");
     ncclCommDestroy(handle_);
+  }
+
+  void require(const Collective& call) const override {
+    if (cta_policy_ && NCCL_VERSION_CODE < (*cta_policy_ < 2 ? 22700 : 22800)) {
+      throw Skip(needs("this CTA policy", *cta_policy_ < 2 ? "2.27" : "2.28"));
+    }
+    if (call.type <= Type::u64 || !call.reduces()) return;
+    if (NCCL_VERSION_CODE < 22400) throw Skip(needs("a reduction of 8-bit floats", "2.24"));
+#ifndef TRIBUTARY_NCCL_IS_RCCL
+    int major = 0;
+    TRIBUTARY_GPU_CALL(DeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, device::native_device());
+    if (major < 9) throw Skip("NCCL reduces 8-bit floats only from compute capability 9.0");
+#endif
   }
 
   void reserve(Index) override {
@@ -40,34 +82,109 @@ class Nccl final : public Communicator {
     ncclUniqueId id{};
     if (world().is_root()) check(ncclGetUniqueId(&id), "ncclGetUniqueId");
     check_mpi(MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, world().handle()), "MPI_Bcast");
-    check(ncclCommInitRank(&handle_, world().size(), id, world().rank()), "ncclCommInitRank");
-    watch_errors([handle = handle_]() -> std::string {
-      ncclResult_t status = ncclSuccess;
-      ncclCommGetAsyncError(handle, &status);
-      return status == ncclSuccess || status == ncclInProgress ? "" : describe(status, "NCCL");
-    });
+#if NCCL_VERSION_CODE >= 22700
+    if (cta_policy_) {
+      ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+      config.CTAPolicy = *cta_policy_;
+      check(ncclCommInitRankConfig(&handle_, world().size(), id, world().rank(), &config), "ncclCommInitRankConfig");
+    }
+#endif
+    if (handle_ == nullptr) check(ncclCommInitRank(&handle_, world().size(), id, world().rank()), "ncclCommInitRank");
+    set_watched(handle_, true);
   }
 
-  void all_reduce(const Stream& stream, const void* from, void* to, Index count, Type type,
-                  Reduction reduction) override {
-    constexpr std::array types{ncclFloat32, ncclFloat64, ncclFloat16, ncclBfloat16, ncclInt8,
-                               ncclUint8,   ncclInt32,   ncclUint32,  ncclInt64,    ncclUint64};
-    constexpr std::array reductions{ncclSum, ncclProd, ncclMin, ncclMax, ncclAvg};
-    const device::Operation operation(stream, "tributary::comm::all_reduce");
-    require_reserved(count * size_of(type), room());
-    check(ncclAllReduce(from, to, count, types[static_cast<int>(type)], reductions[static_cast<int>(reduction)],
-                        handle_, native(stream.instance())),
-          "ncclAllReduce");
+  void run(const Stream& stream, const Collective& call) override {
+    using Kind = Collective::Kind;
+    validate(call);
+    require_reserved(call.part_bytes(), room());
+    const device::Operation operation(stream, call.label());
+    const auto on = native(stream.instance());
+    const auto type = nccl_type(call.type);
+    const auto* const from = call.from;
+    switch (call.kind) {
+      case Kind::all_reduce:
+        return check(ncclAllReduce(from, call.to, call.count, type, reduction_of(call), handle_, on), "ncclAllReduce");
+      case Kind::reduce_scatter:
+        return check(ncclReduceScatter(from, call.to, call.count, type, reduction_of(call), handle_, on),
+                     "ncclReduceScatter");
+      case Kind::reduce:
+        return check(ncclReduce(from, call.to, call.count, type, reduction_of(call), call.root, handle_, on),
+                     "ncclReduce");
+      case Kind::all_gather:
+        return check(ncclAllGather(from, call.to, call.count, type, handle_, on), "ncclAllGather");
+      case Kind::broadcast:
+        return check(ncclBroadcast(from, call.to, call.count, type, call.root, handle_, on), "ncclBroadcast");
+#if NCCL_VERSION_CODE >= 22800
+      case Kind::all_to_all:
+        return check(ncclAlltoAll(from, call.to, call.count, type, handle_, on), "ncclAlltoAll");
+      case Kind::gather:
+        return check(ncclGather(from, call.to, call.count, type, call.root, handle_, on), "ncclGather");
+      case Kind::scatter:
+        return check(ncclScatter(from, call.to, call.count, type, call.root, handle_, on), "ncclScatter");
+#endif
+      default:
+        Communicator::run(stream, call);
+    }
   }
 
-  void broadcast(const Stream& stream, void* data, Index bytes) override {
-    const device::Operation operation(stream, "tributary::comm::broadcast");
-    require_reserved(bytes, room());
-    check(ncclBroadcast(data, data, bytes, ncclInt8, 0, handle_, native(stream.instance())), "ncclBroadcast");
+  bool scales_terms() const override {
+    return true;
+  }
+  void begin_batch() override {
+    check(ncclGroupStart(), "ncclGroupStart");
+  }
+  void end_batch() override {
+    const device::Waiting waiting("ncclGroupEnd");
+    check(ncclGroupEnd(), "ncclGroupEnd");
+  }
+
+#if NCCL_VERSION_CODE >= 21900
+  std::shared_ptr<void> allocate(const char*, Index bytes) override {
+    void* data = nullptr;
+    check(ncclMemAlloc(&data, bytes), "ncclMemAlloc");
+    return {data, ncclMemFree};
+  }
+#endif
+
+  std::shared_ptr<void> enrol([[maybe_unused]] void* data, [[maybe_unused]] Index bytes, Registration how) override {
+    const device::Waiting waiting("NCCL's registration of a buffer");
+#if NCCL_VERSION_CODE >= 21900
+    if (how == Registration::local) {
+      void* token = nullptr;
+      check(ncclCommRegister(handle_, data, bytes, &token), "ncclCommRegister");
+      return {token, [handle = handle_](void* own) { ncclCommDeregister(handle, own); }};
+    }
+#endif
+#if NCCL_VERSION_CODE >= 22700
+    if (how == Registration::symmetric) {
+      ncclWindow_t window = nullptr;
+      check(ncclCommWindowRegister(handle_, data, bytes, &window, NCCL_WIN_COLL_SYMMETRIC), "ncclCommWindowRegister");
+      return {data, [handle = handle_, window](void*) { ncclCommWindowDeregister(handle, window); }};
+    }
+#endif
+    if (how == Registration::none) return {};
+    throw Skip(needs("this registration", how == Registration::local ? "2.19" : "2.27"));
   }
 
  private:
-  Index room() const { return handle_ == nullptr ? -1 : std::numeric_limits<Index>::max(); }
+  Index room() const {
+    return handle_ == nullptr ? -1 : std::numeric_limits<Index>::max();
+  }
+
+  ncclRedOp_t reduction_of(const Collective& call) {
+    constexpr std::array reductions{ncclSum, ncclProd, ncclMin, ncclMax, ncclAvg};
+    if (!call.factor) return reductions[static_cast<int>(call.reduction)];
+    const auto [entry, is_new] = scaled_sums_.try_emplace({call.type, *call.factor});
+    if (!is_new) return entry->second;
+    std::uint64_t scalar = 0;
+    visit(call.type, [&](auto zero) {
+      const auto typed = static_cast<decltype(zero)>(*call.factor);
+      std::memcpy(&scalar, &typed, sizeof typed);
+    });
+    check(ncclRedOpCreatePreMulSum(&entry->second, &scalar, nccl_type(call.type), ncclScalarHostImmediate, handle_),
+          "ncclRedOpCreatePreMulSum");
+    return entry->second;
+  }
 
   void exchange_remote(const Stream& stream, std::span<const Message> sends,
                        std::span<const Message> receives) override {
@@ -80,7 +197,9 @@ class Nccl final : public Communicator {
     check(ncclGroupEnd(), "ncclGroupEnd");
   }
 
+  std::optional<int> cta_policy_;
   ncclComm_t handle_ = nullptr;
+  std::map<std::pair<Type, double>, ncclRedOp_t> scaled_sums_;  // which end with the communicator
 };
 
 }  // namespace
@@ -91,8 +210,8 @@ std::string nccl_version() {
   return std::to_string(code / 10000) + "." + std::to_string(code / 100 % 100) + "." + std::to_string(code % 100);
 }
 
-std::unique_ptr<Communicator> make_nccl(const World& world) {
-  return std::make_unique<Nccl>(world);
+std::unique_ptr<Communicator> make_nccl(const World& world, std::optional<int> cta_policy) {
+  return std::make_unique<Nccl>(world, cta_policy);
 }
 
 }  // namespace tributary::comm

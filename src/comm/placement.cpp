@@ -6,24 +6,26 @@
 
 #include <tributary/comm/launcher.hpp>
 #include <tributary/comm/records.hpp>
-#include <tributary/device/activity.hpp>
 #include <tributary/device/host_machine.hpp>
 #include <tributary/io/format.hpp>
 
 namespace tributary::comm {
 namespace {
 
-/// How many threads of this node's ranks have a claim on each of `cpus`, on average. A rank's `threads` spread evenly.
-double load_on(const World& world, const std::vector<int>& cpus, int threads) {
-  std::vector<double> load(static_cast<std::size_t>(world.max(cpus.back())) + 1);
+/// How many threads of `neighbours` have a claim on each of `cpus`, on average. A rank's `threads` spread evenly.
+double load_on(const World& neighbours, const std::vector<int>& cpus, int threads) {
+  std::vector<double> load(static_cast<std::size_t>(neighbours.max(cpus.back())) + 1);
   for (const int cpu : cpus) load[cpu] = static_cast<double>(threads) / static_cast<double>(cpus.size());
-  const device::Waiting waiting("MPI_Allreduce");
-  check_mpi(
-      MPI_Allreduce(MPI_IN_PLACE, load.data(), static_cast<int>(load.size()), MPI_DOUBLE, MPI_SUM, world.node_handle()),
-      "MPI_Allreduce");
+  neighbours.sum(load);
   double sum = 0;
   for (const int cpu : cpus) sum += load[cpu];
   return sum / static_cast<double>(cpus.size());
+}
+
+/// The ranks that have the same cores to choose from. In containers, MPI may take them for several nodes.
+World under_this_kernel(const World& world) {
+  const std::uint64_t hash = std::hash<std::string>()(device::kernel_identity());
+  return world.split(static_cast<int>(hash >> 33)).split(static_cast<int>(hash & 0x7fffffff));
 }
 
 /// Whether the launcher numbers this node's ranks from 0, each once, so that the device chosen before MPI can stay.
@@ -46,8 +48,9 @@ std::string shortfall(const std::string& kind, const std::string& where, double 
 device::Runtime::Defaults choose_resources(const World& world) {
   const bool is_bound = std::getenv("OMP_PROC_BIND") != nullptr || std::getenv("OMP_PLACES") != nullptr;
   // OpenMP has narrowed a bound rank's mask to its first place by now, so the mask says nothing of its share.
-  const double ranks_per_cpu = load_on(world, device::thread_cpus(), 1);
-  const bool stays = launcher_is_right(World(world.node_handle()));
+  const World node(world.node_handle());
+  const double ranks_per_cpu = load_on(node, device::thread_cpus(), 1);
+  const bool stays = launcher_is_right(node);
   return {.device =
               (stays ? launcher_local_rank().value_or(0) : world.local_rank()) % std::max(device::visible_devices(), 1),
           .threads = is_bound ? 0 : std::max(1, static_cast<int>(1 / ranks_per_cpu + 1e-6)),
@@ -63,7 +66,7 @@ Placement::Placement(const World& world) : world_(world), node_(world.node_handl
   const auto devices = static_cast<Index>(world.sum(node_.is_root() ? sharing.devices : 0));
   is_partitioned_ = world.any(sharing.is_partitioned);
   const bool on_host = device::build().runs_on_host;
-  const double load = world.max(load_on(world, device::host_cpus(), device::host_threads()));
+  const double load = world.max(load_on(under_this_kernel(world), device::host_cpus(), device::host_threads()));
   const bool shares_cores = load > 1 + 1e-6;
   const bool shares_gpus = !on_host && devices < world.size();
   is_shared_ = on_host ? shares_cores : shares_gpus;

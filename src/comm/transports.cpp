@@ -59,7 +59,7 @@ std::string Transports::describe(const std::string& name) const {
     return "version " + nccl_version() +
            (is_correctness_only(name) ? ", over loopback sockets on a shared GPU: correctness only" : "");
   }
-  if (name == "mpi-staged") return formatted("{} KiB chunks through pinned memory", chunk_bytes >> 10);
+  if (name == "mpi-staged") return formatted("chunks of up to {} KiB through pinned memory", chunk_bytes >> 10);
   if (device::build().runs_on_host) return "on host memory";
   return formatted("{} ({})", is_gpu_aware_ ? "GPU-aware, on device pointers" : "not GPU-aware, around whole copies",
                    awareness_reason_);
@@ -71,14 +71,23 @@ std::string Transports::resolve(const std::string& name) const {
   return device::build().runs_on_host || is_gpu_aware_ ? "mpi" : "mpi-staged";
 }
 
-std::shared_ptr<Communicator> Transports::open(const std::string& name) {
+std::shared_ptr<Communicator> Transports::open(const std::string& name, const World& ranks, int lane,
+                                               std::optional<int> cta_policy) {
   if (const auto why = obstacle(name); !why.empty()) throw Skip(why);
   if (name == "nccl") {
-    if (!nccl_) nccl_ = make_nccl(world_);
-    return nccl_;
+    // By the name of the split, so that all ranks end their communicators in one order.
+    const auto split =
+        std::find_if(groups_.begin(), groups_.end(), [&](const auto& entry) { return &entry.second.world == &ranks; });
+    auto& shared = nccl_[{split == groups_.end() ? "" : split->first, lane, cta_policy}];
+    if (!shared) shared = make_nccl(ranks, cta_policy);
+    return shared;
   }
-  if (name == "mpi-staged") return make_staged_mpi(world_, chunk_bytes);
-  return device::build().runs_on_host || is_gpu_aware_ ? make_direct_mpi(world_) : make_staged_mpi(world_);
+  if (name == "mpi-staged") return make_staged_mpi(ranks, chunk_bytes);
+  return device::build().runs_on_host || is_gpu_aware_ ? make_direct_mpi(ranks) : make_staged_mpi(ranks);
+}
+
+const Group& Transports::group(const Split& split) {
+  return groups_.try_emplace(split.text(), world_, split).first->second;
 }
 
 }  // namespace tributary::comm

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 
 #include <tributary/comm/communicator.hpp>
+#include <tributary/comm/groups.hpp>
 #include <tributary/comm/placement.hpp>
 
 namespace tributary::comm {
@@ -28,8 +31,14 @@ class Transports {
   /// Whether `name` would give right results at a meaningless speed.
   bool is_correctness_only(const std::string& name) const { return name == "nccl" && placement_.is_shared(); }
 
-  /// Throws Skip with the obstacle. NCCL is slow to start, so all its users share one communicator.
-  std::shared_ptr<Communicator> open(const std::string& name);
+  /// Throws Skip with the obstacle. NCCL is slow to start, so all who ask for the same share one communicator.
+  std::shared_ptr<Communicator> open(const std::string& name) { return open(name, world_); }
+  /// For `ranks`, which are all or a `group`. Each `lane` has a communicator of its own.
+  std::shared_ptr<Communicator> open(const std::string& name, const World& ranks, int lane = 0,
+                                     std::optional<int> cta_policy = {});
+
+  /// Collective. This rank's group, which lasts as long as this object.
+  const Group& group(const Split& split);
 
  private:
   const World& world_;
@@ -37,7 +46,8 @@ class Transports {
   bool nccl_on_shared_gpu_;
   bool is_gpu_aware_ = false;
   std::string awareness_reason_;
-  std::shared_ptr<Communicator> nccl_;
+  std::map<std::string, Group> groups_;
+  std::map<std::tuple<std::string, int, std::optional<int>>, std::shared_ptr<Communicator>> nccl_;
 };
 
 /// The first line of what the MPI library calls itself.

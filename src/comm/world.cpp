@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include <tributary/device/activity.hpp>
+#include <tributary/comm/peer_wait.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/kernels/shapes.hpp>
 
@@ -21,7 +21,7 @@ namespace {
 
 template <class Function, class... Arguments>
 void call(const char* name, Function function, Arguments... arguments) {
-  const device::Waiting waiting(name);
+  const PeerWait waiting(name);
   check_mpi(function(arguments...), name);
 }
 
@@ -43,12 +43,31 @@ World::World(MPI_Comm parent) {
   call("MPI_Comm_split_type", MPI_Comm_split_type, all_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node_);
   call("MPI_Comm_rank", MPI_Comm_rank, node_, &local_rank_);
   call("MPI_Comm_size", MPI_Comm_size, node_, &local_size_);
+  node_leader_ = rank_;
+  call("MPI_Bcast", MPI_Bcast, &node_leader_, 1, MPI_INT, 0, node_);
 }
 
 World::~World() {
   const device::Waiting waiting("MPI_Comm_free");
   MPI_Comm_free(&node_);
   MPI_Comm_free(&all_);
+}
+
+World World::split(int colour) const {
+  MPI_Comm part = MPI_COMM_NULL;
+  call("MPI_Comm_split", MPI_Comm_split, all_, colour, rank_, &part);
+  const std::unique_ptr<MPI_Comm, int (*)(MPI_Comm*)> owner(&part, MPI_Comm_free);
+  return World(part);
+}
+
+int World::rank_in(const World& other, int member) const {
+  MPI_Group here = MPI_GROUP_NULL, there = MPI_GROUP_NULL;
+  check_mpi(MPI_Comm_group(all_, &here), "MPI_Comm_group");
+  check_mpi(MPI_Comm_group(other.all_, &there), "MPI_Comm_group");
+  int found = 0;
+  check_mpi(MPI_Group_translate_ranks(here, 1, &member, there, &found), "MPI_Group_translate_ranks");
+  MPI_Group_free(&here), MPI_Group_free(&there);
+  return found;
 }
 
 void World::barrier() const {
@@ -59,6 +78,12 @@ double World::max(double value) const {
   if (std::isnan(value)) value = INFINITY;
   call("MPI_Allreduce", MPI_Allreduce, MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, all_);
   return value;
+}
+
+void World::max(std::span<double> values) const {
+  in_pieces(std::ssize(values), max_mpi_count, [&](Index first, Index count) {
+    call("MPI_Allreduce", MPI_Allreduce, MPI_IN_PLACE, &values[first], count, MPI_DOUBLE, MPI_MAX, all_);
+  });
 }
 
 double World::sum(double value) const {
@@ -112,6 +137,13 @@ std::vector<std::string> World::gather(const std::string& text) const {
     receive(std::as_writable_bytes(std::span(texts.emplace_back(length, '\0'))), rank);
   }
   return texts;
+}
+
+std::vector<double> World::gather(std::span<const double> values) const {
+  std::vector<double> all(is_root() ? values.size() * size_ : 0);
+  const auto count = static_cast<int>(values.size());
+  call("MPI_Gather", MPI_Gather, values.data(), count, MPI_DOUBLE, all.data(), count, MPI_DOUBLE, 0, all_);
+  return all;
 }
 
 void World::all_to_all(std::span<const Index> to_each, std::span<Index> from_each) const {

@@ -51,12 +51,21 @@ class World {
   int size() const { return size_; }
   int local_rank() const { return local_rank_; }
   int local_size() const { return local_size_; }
+  /// The lowest rank on this node.
+  int node_leader() const { return node_leader_; }
   bool is_root() const { return rank_ == 0; }
   Share share(Index total) const { return share_of(total, size_, rank_); }
+
+  /// Collective. The ranks that give the same `colour`, which may not be negative.
+  World split(int colour) const;
+
+  /// The number in `other` of this world's rank `member`.
+  int rank_in(const World& other, int member) const;
 
   void barrier() const;
   /// A NaN on any rank gives infinity.
   double max(double value) const;
+  void max(std::span<double> values) const;
   double min(double value) const { return -max(-value); }
   bool any(bool value) const { return max(value ? 1 : 0) > 0; }
   double sum(double value) const;
@@ -67,6 +76,8 @@ class World {
   std::vector<std::string> all_gather(const std::string& text) const;
   /// Every rank's text on the root; nothing elsewhere.
   std::vector<std::string> gather(const std::string& text) const;
+  /// Every rank's `values`, equally many, in a row on the root; nothing elsewhere.
+  std::vector<double> gather(std::span<const double> values) const;
   void all_to_all(std::span<const Index> to_each, std::span<Index> from_each) const;
 
   void send(std::span<const std::byte> bytes, int to) const;
@@ -78,7 +89,7 @@ class World {
 
  private:
   MPI_Comm all_ = MPI_COMM_NULL, node_ = MPI_COMM_NULL;
-  int rank_ = 0, size_ = 1, local_rank_ = 0, local_size_ = 1;
+  int rank_ = 0, size_ = 1, local_rank_ = 0, local_size_ = 1, node_leader_ = 0;
 };
 
 /// MPI's counts are ints, so longer messages go in pieces of this many elements.

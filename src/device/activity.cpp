@@ -12,8 +12,11 @@ std::atomic<std::uint64_t> wait_serial = 0;
 Recorder* recorder = nullptr;
 
 const char* begin_wait(const char* reason) {
-  wait_serial.fetch_add(1, std::memory_order_relaxed);
-  return wait_reason.exchange(reason);
+  // One thread writes these, so it needs no locked instruction, which would show in the latency of a short message.
+  wait_serial.store(wait_serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  const char* const outer = wait_reason.load(std::memory_order_relaxed);
+  wait_reason.store(reason, std::memory_order_release);
+  return outer;
 }
 
 }  // namespace

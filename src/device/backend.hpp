@@ -17,6 +17,9 @@ void make_current(int device);
 /// One new instance per weight; or just one, where they could not run side by side.
 std::vector<Instance> make_instances(const std::vector<int>& weights);
 
+/// On the native stream of this `lane` that has the highest priority. Only CUDA and HIP have one.
+Instance make_urgent_instance(int lane);
+
 /// Readies the calling thread, a stream's worker, to launch on `instance`.
 void adopt_thread(const Instance& instance);
 

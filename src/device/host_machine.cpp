@@ -56,6 +56,14 @@ std::string host_name() {
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";
 }
 
+std::string kernel_identity() {
+  return line_after("/proc/sys/kernel/random/boot_id", "").value_or(host_name());
+}
+
+double resident_bytes() {
+  return 1024 * number_after("/proc/self/status", "VmRSS").value_or(0);
+}
+
 std::string cpu_name() {
   return line_after("/proc/cpuinfo", "model name").value_or("CPU");
 }

@@ -10,6 +10,12 @@ namespace tributary::device {
 std::string host_name();
 std::string cpu_name();
 
+/// The same for all processes under one running kernel, even in containers with host names of their own.
+std::string kernel_identity();
+
+/// The memory that this process has in use.
+double resident_bytes();
+
 /// The last-level cache of one CPU.
 std::size_t cpu_cache_bytes();
 

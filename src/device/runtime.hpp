@@ -17,6 +17,7 @@ struct Properties {
   int registers = 1 << 16;              ///< of 32 bits, in one multiprocessor
   std::string card = {};                ///< the bus address, where one card may hold several devices, as under MIG
   bool has_own_memory = false;          ///< not so on a CPU, or an APU such as the MI300A
+  int index = 0;                        ///< among the visible devices, on CUDA and HIP
 };
 
 /// What this build of Kokkos is.

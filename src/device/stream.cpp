@@ -85,6 +85,14 @@ std::vector<Stream> make_streams(Index count) {
   return make_streams(weights);
 }
 
+Stream urgent_in_place_of(const Stream& stream, [[maybe_unused]] int lane) {
+#if defined(KOKKOS_ENABLE_CUDA) || defined(KOKKOS_ENABLE_HIP)
+  return {device::backend::make_urgent_instance(lane), stream.name(), false};
+#else
+  return stream;
+#endif
+}
+
 Stream make_copy_stream(const std::string& name) {
   return {device::backend::make_instances({1}).front(), name, false};
 }

@@ -65,6 +65,7 @@ class Stream {
  private:
   friend std::vector<Stream> make_streams(const std::vector<std::pair<std::string, int>>& weights);
   friend Stream make_copy_stream(const std::string& name);
+  friend Stream urgent_in_place_of(const Stream& stream, int lane);
   Stream(const device::Instance& instance, const std::string& name, bool with_worker);
 
   void hand_over(std::function<void()> task) const;
@@ -85,6 +86,9 @@ std::vector<Stream> make_streams(Index count);
 
 /// A new stream for copies alone, which takes no host threads from the others.
 Stream make_copy_stream(const std::string& name);
+
+/// On CUDA and HIP, the stream of this `lane` whose kernels go ahead of those of ordinary ones; elsewhere, `stream`.
+Stream urgent_in_place_of(const Stream& stream, int lane);
 
 /// A point in a stream's work. One that was never recorded has already passed. Each back end defines it.
 class Event {

@@ -12,7 +12,7 @@ namespace {
 constexpr int simd_rows = 8;
 constexpr Index line_bytes = 64;
 // On regular data roundings pile up, so no sum takes more terms than this one after another.
-constexpr Index longest_run = 32;
+constexpr Index rows_in_run = 32;
 
 template <class Real>
 struct Register {
@@ -53,9 +53,9 @@ KOKKOS_INLINE_FUNCTION void add_simd_rows(const LogisticPass<Real>& pass, Index 
   const char* const ahead_end = ahead + Count * cols * sizeof(Real);
 
   Lanes dots[Count];
-  for (Index start = 0; start < whole; start += longest_run * Lanes::width) {
+  for (Index start = 0; start < whole; start += rows_in_run * Lanes::width) {
     Lanes run[Count];
-    for (Index j = start; j < lesser(start + longest_run * Lanes::width, whole); j += Lanes::width) {
+    for (Index j = start; j < lesser(start + rows_in_run * Lanes::width, whole); j += Lanes::width) {
       prefetch(Count * sizeof(Lanes) / 4);
       const auto factors = Lanes::load(weights + j);
       for (int r = 0; r < Count; ++r) run[r].lanes += Lanes::load(x + r * down + j) * factors;
@@ -67,9 +67,9 @@ KOKKOS_INLINE_FUNCTION void add_simd_rows(const LogisticPass<Real>& pass, Index 
   for (int r = 0; r < Count; ++r) {
     prefetch(left_for_exp / Count / line_bytes * line_bytes);
     Real z = dots[r].sum() + pass.offset();
-    for (Index start = whole; start < cols; start += longest_run) {
+    for (Index start = whole; start < cols; start += rows_in_run) {
       Real run = 0;
-      for (Index j = start; j < lesser(start + longest_run, cols); ++j) run += x[r * down + j * across] * weights[j];
+      for (Index j = start; j < lesser(start + rows_in_run, cols); ++j) run += x[r * down + j * across] * weights[j];
       z += run;
     }
     residuals[r] = loss.add(z, pass.y(first + r));
@@ -116,7 +116,7 @@ KOKKOS_INLINE_FUNCTION void add_share(const LogisticPass<Real>& pass, Index firs
   for (Index turn = 1; first + simd_rows <= end; first += simd_rows, ++turn) {
     add_simd_rows<simd_rows>(pass, first, address_of(lesser(first + lead, rows - simd_rows)), loss, sums);
     if (turn % (LossSum<Real>::capacity / simd_rows) == 0) loss.total();
-    if (turn % longest_run == 0) hand_over();
+    if (turn % rows_in_run == 0) hand_over();
   }
   for (; first < end; ++first) add_simd_rows<1>(pass, first, address_of(0), loss, sums);
   hand_over();

@@ -1,1 +1,2 @@
-tributary_sources(HOST limits.cpp timing.cpp KOKKOS probes.cpp)
+tributary_sources(HOST drift.cpp limits.cpp link_inquiry.cpp rank_inquiry.cpp stragglers.cpp timing.cpp verdict.cpp
+                  KOKKOS probes.cpp)

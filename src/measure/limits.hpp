@@ -1,14 +1,29 @@
 #pragma once
 
 #include <tributary/comm/placement.hpp>
-#include <tributary/study/results.hpp>
+#include <tributary/measure/timing.hpp>
 
 namespace tributary::measure {
 
-/// Measures what a rank's device can do while every rank does the same, by the slowest rank: `read_gb_s`,
-/// the multiply-add peaks `fma_f64_gflop_s` and `fma_f32_gflop_s`, the vendor's products `gemm_f64_gflop_s` and
-/// `gemm_f32_gflop_s` (those peaks again, in a build without them) and, beside a GPU, `link_gb_s`. Collective.
-study::Parameters measure_limits(const comm::World& world, const comm::Placement& placement);
+/// The fastest way found to load a device for one limit. All ranks take the same. It holds its memory.
+struct Probe {
+  std::string key;
+  Step step = {};
+  double amount = 0;  ///< the GB or Gflop of one step
+  double rate = 0;    ///< the best that this rank reached
+};
+
+/// Collective. Finds what each rank's device can do while every rank does the same, and gives `take` each limit's
+/// probe: `read_gb_s`, the multiply-add peaks `fma_f64_gflop_s` and `fma_f32_gflop_s`, the vendor's products
+/// `gemm_f64_gflop_s` and `gemm_f32_gflop_s` where they are built and, beside a GPU, `link_gb_s`.
+void find_probes(const comm::World& world, const comm::Placement& placement, const std::function<void(Probe)>& take);
+
+/// Collective. Puts each rank's `own` rates into the provenance of `run`, and the best of any rank into its limits, so
+/// that a slow rank lowers no limit. Returns this rank's. Without a vendor's products, the peaks stand in for them.
+study::Parameters record_limits(const comm::World& world, const study::NamedNumbers& own, study::RunResults& run);
+
+/// Both of those.
+study::Parameters measure_limits(const comm::World& world, const comm::Placement& placement, study::RunResults& run);
 
 /// Sets the `efficiency` of a timed case against the limit that binds its work, unless its data fit in `cache_bytes`.
 void rate_against_limits(const study::Parameters& limits, int ranks, double cache_bytes, study::CaseResult& result);

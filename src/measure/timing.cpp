@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include <tributary/comm/peer_wait.hpp>
 #include <tributary/comm/records.hpp>
 #include <tributary/device/activity.hpp>
 
@@ -51,9 +52,10 @@ class Sampler {
     const auto start = Clock::now();
     double timed = 0;
     for (Index count = 1;; ++count) {
-      const auto [enqueued, finished] = run("tributary::sample");
-      enqueue_samples_.push_back(over_ranks(world_, enqueued, sampling_.rule) / operations);
-      timed += last_seconds_ = over_ranks(world_, finished, sampling_.rule);
+      const auto [enqueued, finished, waited] = run("tributary::sample");
+      own_samples_.push_back((finished - waited) / operations);
+      enqueue_samples_.push_back(of_job(enqueued) / operations);
+      timed += last_seconds_ = of_job(finished);
       samples_.push_back(last_seconds_ / operations);
       state_ = static_cast<State>(static_cast<int>(world_.max(own_state(spent_ + seconds_since(start)))));
       const bool is_turn_over =
@@ -63,18 +65,34 @@ class Sampler {
     spent_ += seconds_since(start);
   }
 
-  Timing timing() const { return {study::summarise(samples_), study::summarise(enqueue_samples_).median}; }
+  Timing timing() const {
+    return {study::summarise(samples_), study::summarise(enqueue_samples_).median, study::summarise(own_samples_)};
+  }
 
  private:
-  std::pair<double, double> run(const char* region_name) const {
+  struct Times {
+    double enqueued, finished, waited;
+  };
+
+  Times run(const char* region_name) const {
     if (step_.prepare) step_.prepare();
     world_.barrier();
     const device::Region region(region_name);
+    double waited = 0;
+    comm::PeerWait::count_into(sampling_.waits_are_work ? nullptr : &waited);
     const auto start = Clock::now();
     step_.enqueue();
     const double enqueued = seconds_since(start);
     step_.finish();
-    return {enqueued, seconds_since(start)};
+    const double finished = seconds_since(start);
+    comm::PeerWait::count_into(nullptr);
+    const double excused = sampling_.counted ? finished - sampling_.counted(finished) : 0;
+    return {enqueued - excused, finished - excused, waited};
+  }
+
+  double of_job(double seconds) const {
+    if (sampling_.group == nullptr) return over_ranks(world_, seconds, sampling_.rule);
+    return world_.max(over_ranks(*sampling_.group, seconds, sampling_.rule));
   }
 
   State own_state(double seconds) const {
@@ -92,7 +110,7 @@ class Sampler {
   State state_ = hungry;
   Index turns_ = 0;
   double spent_ = 0, last_seconds_ = 0;
-  std::vector<double> samples_, enqueue_samples_;
+  std::vector<double> samples_, enqueue_samples_, own_samples_;
 };
 
 }  // namespace
@@ -113,6 +131,29 @@ std::vector<Timing> time_steps(const comm::World& world, const std::vector<Rival
   timings.reserve(samplers.size());
   for (const auto& sampler : samplers) timings.push_back(sampler.timing());
   return timings;
+}
+
+double seconds_outside_transport(const comm::World& world, const Step& step, Index runs) {
+  std::vector<double> samples;
+  while (std::ssize(samples) < runs) {
+    device::Recorder recorder(most_spans);
+    if (step.prepare) step.prepare();
+    world.barrier();
+    recorder.start();
+    const auto start = Clock::now();
+    step.enqueue();
+    step.finish();
+    double seconds = seconds_since(start), covered = 0;
+    auto spans = recorder.finish();
+    std::erase_if(spans, [](const auto& span) { return !span.name.starts_with("tributary::comm::"); });
+    std::sort(spans.begin(), spans.end(), [](const auto& a, const auto& b) { return a.start < b.start; });
+    for (const auto& span : spans) {
+      seconds -= std::max(span.end - std::max(span.start, covered), 0.0);
+      covered = std::max(covered, span.end);
+    }
+    samples.push_back(std::max(seconds, 0.0));
+  }
+  return study::summarise(samples).median;
 }
 
 Traced trace_step(const comm::World& world, const Step& step) {

@@ -129,7 +129,7 @@ Command make_command(const std::string& name, const Catalogue& catalogue) {
     return {"run", "Run the cases of DECK.toml, given first. Options override the deck.", common};
   }
   if (name == "info") {
-    const std::vector<std::string> kept{"timeout", "json", "gpu-aware-mpi", "nccl-shared-gpu"};
+    const std::vector<std::string> kept{"timeout", "json", "rank-csv", "gpu-aware-mpi", "nccl-shared-gpu"};
     std::erase_if(common, [&](const Option& option) { return std::count(kept.begin(), kept.end(), option.key) == 0; });
     return {"info", "Show the build, the rank-to-device map, transports and measured limits.", common};
   }

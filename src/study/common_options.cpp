@@ -3,6 +3,10 @@
 namespace tributary::study {
 
 std::vector<Option> with_common_options(std::vector<Option> own, const std::string& default_precision) {
+  const auto expectation = [](const char* key, const char* help) {
+    return Option{
+        .key = key, .kind = Kind::real, .help = help, .least = 0, .most = 1e300, .role = Role::effort, .sweeps = false};
+  };
   const std::vector<Option> common = {
       {.key = "streams",
        .help = "execution-space instances per rank",
@@ -53,12 +57,31 @@ std::vector<Option> with_common_options(std::vector<Option> own, const std::stri
        .role = Role::effort,
        .sweeps = false},
       {.key = "no-check", .kind = Kind::flag, .help = "skip the checks", .role = Role::effort},
+      expectation("min-fom", "fail if the figure of merit is under this, in its unit"),
+      expectation("min-efficiency", "fail if the efficiency is under this share, such as 0.8"),
+      expectation("max-seconds", "fail if the median time is over this"),
+      {.key = "require",
+       .kind = Kind::flag,
+       .help = "fail if the case is skipped, or the baseline lacks it",
+       .role = Role::effort},
+      {.key = "baseline",
+       .kind = Kind::input,
+       .help = "the results of a good run; fail where this one is slower",
+       .role = Role::run},
+      {.key = "baseline-tolerance",
+       .kind = Kind::real,
+       .help = "the percentage by which it may be, beside the noise",
+       .fallback = "5",
+       .least = 0,
+       .most = 99,
+       .role = Role::run},
       {.key = "no-limits",
        .kind = Kind::flag,
        .help = "do not measure the limits, and so give no efficiencies",
        .role = Role::run},
       {.key = "json", .kind = Kind::output, .help = "write the results here, as the cases end", .role = Role::run},
       {.key = "csv", .kind = Kind::output, .help = "write one row per case here", .role = Role::run},
+      {.key = "rank-csv", .kind = Kind::output, .help = "write one row per case and rank here", .role = Role::run},
       {.key = "trace",
        .kind = Kind::output,
        .help = "write a Chrome/Perfetto trace of every stream here",

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <tributary/io/format.hpp>
 #include <tributary/study/documents.hpp>
 
 namespace tributary::study {
@@ -48,12 +49,14 @@ Parameters flatten(const CaseResult& result, std::size_t ranks) {
   row.set("check_error", result.check ? Value(result.check->error) : Value());
   row.set("check_tolerance", result.check ? Value(result.check->tolerance) : Value());
   row.set("correctness_only", result.correctness_only);
+  row.set("missed", joined(result.missed, "; "));
   for (const auto& [key, value] : result.planned.parameters) row.set("parameters." + key, value);
   for (const auto& [key, value] : result.results) {
     const auto column = "results." + key;
     if (const auto* parts = std::get_if<NamedNumbers>(&value)) {
       for (const auto& [part, number] : *parts) row.set(std::string(column).append(".").append(part), number);
-    } else if (!std::holds_alternative<std::vector<double>>(value)) {
+    } else if (!std::holds_alternative<std::vector<double>>(value) && !std::holds_alternative<Table>(value) &&
+               !std::holds_alternative<std::vector<std::int64_t>>(value)) {
       row.set(column, value);
     }
   }
@@ -75,6 +78,28 @@ std::string CsvDocument::text() const {
   for (const auto& column : header_) text += (columns++ > 0 ? "," : "") + cell(column.second);
   if (columns > 0) text += '\n';
   for (const auto& [place, row] : rows_) text.append(row.cells).append(columns - row.columns, ',') += '\n';
+  return text;
+}
+
+void RankDocument::add(std::size_t place, const CaseResult& result) {
+  if (!result.rank_seconds.empty()) cases_[place] = {result.planned.id, result.rank_seconds};
+}
+
+std::string RankDocument::text(const Provenance& provenance) const {
+  std::string text = "id,seconds,rank,host,device";
+  for (const auto& limit : provenance.ranks.front().limits) text += ",limits." + limit.first;
+  text += '\n';
+  std::vector<std::string> ends;
+  for (const auto& rank : provenance.ranks) {
+    auto& end = ends.emplace_back(formatted(",{},{},{}", rank.rank, cell(rank.host), cell(rank.device)));
+    for (const auto& limit : rank.limits) end += "," + cell(limit.second);
+    end += '\n';
+    if (cases_.empty()) text += "," + end;
+  }
+  for (const auto& [place, own] : cases_) {
+    const auto id = cell(own.first) + ",";
+    for (std::size_t rank = 0; rank < ends.size(); ++rank) text.append(id).append(cell(own.second[rank])) += ends[rank];
+  }
   return text;
 }
 

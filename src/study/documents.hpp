@@ -36,6 +36,16 @@ class CsvDocument {
   std::map<std::size_t, Row> rows_;
 };
 
+/// A CSV with a row for each case and rank; without a timed case, for each rank.
+class RankDocument {
+ public:
+  void add(std::size_t place, const CaseResult& result);
+  std::string text(const Provenance& provenance) const;
+
+ private:
+  std::map<std::size_t, std::pair<std::string, std::vector<double>>> cases_;
+};
+
 /// As `to_json` in trace.hpp.
 class TraceDocument {
  public:

@@ -43,8 +43,12 @@ Json encode(const Parameters& parameters) {
 Json encode(const Provenance& from) {
   auto ranks = Json::array();
   for (const auto& rank : from.ranks) {
-    ranks.push_back(
-        {{"rank", rank.rank}, {"host", rank.host}, {"device", rank.device}, {"uuid", rank.uuid}, {"cpus", rank.cpus}});
+    ranks.push_back({{"rank", rank.rank},
+                     {"host", rank.host},
+                     {"device", rank.device},
+                     {"uuid", rank.uuid},
+                     {"cpus", rank.cpus},
+                     {"limits", encode(rank.limits)}});
   }
   return {{"version", from.version},
           {"commit", from.commit},
@@ -58,6 +62,33 @@ Json encode(const Provenance& from) {
           {"shared_device", from.shared_device},
           {"warnings", from.warnings},
           {"environment", from.environment}};
+}
+
+void encode(const Acceptance& from, Json& document) {
+  document["verdict"] = from.verdict;
+  document["suspects"] = Json::array();
+  for (const auto& one : from.suspects) {
+    document["suspects"].push_back({{"kind", one.kind},
+                                    {"ranks", one.ranks},
+                                    {"hosts", one.hosts},
+                                    {"metric", one.metric},
+                                    {"value", one.value},
+                                    {"expected", one.expected},
+                                    {"sentence", one.sentence}});
+  }
+  document["exclude"] = from.exclude;
+  document["drift"] = Json::array();
+  for (const auto& pass : from.drift) {
+    auto figures = Json::object();
+    for (const auto& one : pass.figures) {
+      figures[one.metric] = {
+          {"min", one.min}, {"median", one.median}, {"max", one.max}, {"worst_rank", one.worst_rank}};
+    }
+    document["drift"].push_back({{"seconds", pass.seconds},
+                                 {"figures", figures},
+                                 {"resident_bytes", pass.resident_bytes},
+                                 {"device_bytes", pass.device_bytes}});
+  }
 }
 
 Json encode(const CaseResult& result) {
@@ -85,8 +116,10 @@ Json encode(const CaseResult& result) {
           {"unused", unused},
           {"status", name_of(result.status)},
           {"reason", text_or_null(result.reason)},
+          {"missed", result.missed},
           {"check", check},
           {"seconds", seconds},
+          {"rank_seconds", result.rank_seconds},
           {"timed_with", text_or_null(result.timed_with)},
           {"fom", {{"value", number_or_null(result.fom)}, {"unit", text_or_null(result.fom_unit)}}},
           {"efficiency", number_or_null(result.efficiency)},
@@ -106,14 +139,13 @@ void JsonDocument::add(std::size_t place, const CaseResult& result) {
 }
 
 std::string JsonDocument::text(const RunResults& run) const {
-  auto text = dump({{"format", "tributary-results"},
-                    {"version", format_version},
-                    {"complete", run.complete},
-                    {"provenance", encode(run.provenance)},
-                    {"limits", encode(run.limits)},
-                    {"findings", run.findings},
-                    {"cases", Json::array()}},
-                   1);
+  Json document = {{"format", "tributary-results"}, {"version", format_version}, {"complete", run.complete}};
+  if (run.acceptance) encode(*run.acceptance, document);
+  document["provenance"] = encode(run.provenance);
+  document["limits"] = encode(run.limits);
+  document["findings"] = run.findings;
+  document["cases"] = Json::array();
+  auto text = dump(document, 1);
   text.resize(text.rfind(']'));
   for (const auto& [place, own] : cases_) text.append(text.back() == '[' ? "" : ",").append(own);
   return text += "\n ]\n}\n";

@@ -28,14 +28,18 @@ Value parse_number(const Option& option, const std::string& typed, const std::st
   std::string digits = typed;
   std::erase(digits, '_');
   double scale = 1;
-  if (option.kind == Kind::bytes && !digits.empty()) {
-    const auto power = std::string_view("KMG").find(static_cast<char>(std::toupper(digits.back())));
-    if (power != std::string_view::npos) {
-      scale = std::pow(1024.0, static_cast<double>(power + 1));
-      digits.pop_back();
-    }
+  if (option.kind == Kind::bytes) {
+    const auto start = std::min(digits.find_first_of("KMGTBkmgtb "), digits.size());
+    std::string unit;
+    for (const unsigned char letter : digits.substr(start))
+      unit.append(letter == ' ' ? 0 : 1, static_cast<char>(std::toupper(letter)));
+    const auto power = unit.empty() ? std::string_view::npos : std::string_view("KMGT").find(unit.front());
+    const auto tail = unit.substr(power == std::string_view::npos ? 0 : 1);
+    if (power != std::string_view::npos) scale = std::pow(1024.0, static_cast<double>(power + 1));
+    if (tail.empty() || tail == "B" || (tail == "IB" && scale > 1)) digits.resize(start);
   }
-  const double number = whole_text_as<double>(digits).value_or(NAN) * scale;
+  double number = whole_text_as<double>(digits).value_or(NAN) * scale;
+  if (scale > 1) number = std::floor(number);
   if (!std::isfinite(number) || (option.kind != Kind::real && number != std::floor(number))) {
     const char* wanted = option.kind == Kind::real    ? "a number, such as 0.5 or 1e12"
                          : option.kind == Kind::bytes ? "a size in bytes, such as 4096, 64K or 1G"
@@ -149,7 +153,8 @@ Setting parse_setting(const Option& option, const std::vector<std::string>& type
   for (const auto& list : wants_all ? option.choices : typed) {
     if (wants_all && list == "auto") continue;
     if (!option.advice.empty() && list != option.fallback) {
-      throw InputError(formatted("{}: {} does not apply; {}", origin, list, option.advice));
+      throw InputError(formatted("{}: {} does not apply; {}", origin, list,
+                                 format_arguments(option.advice, fmt::make_format_args(list))));
     }
     for (const auto& item : is_free_text(option.kind) ? std::vector{list} : split_list(list, origin)) {
       auto value = parse_value(option, item, origin, folder);

@@ -13,7 +13,7 @@ namespace tributary::study {
 
 enum class Kind {
   count,    ///< a whole number, also as 1e7 or 10_000_000
-  bytes,    ///< a count that may end in K, M or G, as powers of 1024
+  bytes,    ///< a count that may end in K, M, G or T, with or without B or iB, all as powers of 1024
   real,     ///< a finite number
   choice,   ///< one of `choices`
   flag,     ///< true when present
@@ -50,7 +50,8 @@ struct Option {
   Contrast contrast = Contrast::ranking;
   std::vector<std::string> aliases = {};  ///< other long flags, and one-letter short ones
   bool sweeps = true;
-  std::string advice = {};  ///< marks another program's flag: any value but the default is refused with this text
+  /// Marks another program's flag: any value but the default is refused with this text, in which {} is that value.
+  std::string advice = {};
 };
 
 /// A value, and its spelling in a case's id.

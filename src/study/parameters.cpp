@@ -9,7 +9,7 @@ namespace tributary::study {
 std::string spell(const Value& value) {
   return std::visit(
       []<class T>(const T& held) -> std::string {
-        if constexpr (std::is_same_v<T, std::monostate>) {
+        if constexpr (std::is_same_v<T, std::monostate> || std::is_same_v<T, Table>) {
           return "";
         } else if constexpr (std::is_same_v<T, NamedNumbers>) {
           std::string text;

@@ -12,9 +12,12 @@ namespace tributary::study {
 
 using NamedNumbers = std::vector<std::pair<std::string, double>>;
 
+/// Rows of numbers. One that is not a number is null in JSON.
+using Table = std::vector<std::vector<double>>;
+
 /// An option's value or a result. The first alternative is "not set", and null in JSON.
 using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string, std::vector<std::string>,
-                           std::vector<double>, NamedNumbers>;
+                           std::vector<double>, NamedNumbers, std::vector<std::int64_t>, Table>;
 
 /// How `value` is spelt in an id, a deck or a CSV cell.
 std::string spell(const Value& value);

@@ -57,6 +57,7 @@ int exit_status(const std::vector<CaseResult>& cases) {
   const auto any = [&](auto test) { return std::any_of(cases.begin(), cases.end(), test); };
   if (any([](const auto& result) { return result.refusal == Refusal::memory; })) return 3;
   if (any([](const auto& result) { return result.refusal == Refusal::input || !result.save_error.empty(); })) return 2;
+  if (any([](const auto& result) { return !result.missed.empty(); })) return 1;
   if (!any([](const auto& result) { return result.status != Status::skipped; })) return 2;
   return any([](const auto& result) { return result.status == Status::failed; }) ? 1 : 0;
 }

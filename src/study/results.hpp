@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <tributary/study/acceptance.hpp>
 #include <tributary/study/plan.hpp>
 
 /// A run's results as data, which every printer renders.
@@ -76,6 +77,10 @@ struct CaseResult {
   std::string timed_with = {};  ///< the id of the first of the cases that took turns with it, which may be its own
   double luck = 0;              ///< no smaller difference from another case counts: `placement_luck`
   std::string save_error = {};  ///< why its own files could not be written
+  std::vector<std::string> missed = {};  ///< the expectations that it did not meet
+  /// Each rank's median time for its own work. Only the root has them.
+  std::vector<double> rank_seconds = {};
+  bool has_even_shares = false;  ///< whether all ranks had the same work, so that those times compare
 
   const Effect* effect_of(const std::string& key) const;
   /// Whether the option `key` had any effect.
@@ -86,6 +91,12 @@ using Cases = std::vector<const CaseResult*>;
 
 /// The cases of each workload, in the order in which they first appear.
 std::vector<Cases> by_workload(const std::vector<CaseResult>& cases);
+
+/// An expectation of several cases together, which one of them answers for.
+struct Miss {
+  const CaseResult* result;
+  std::string sentence;
+};
 
 /// How a workload reads its own cases, beyond the table and the comparisons of variants that every workload gets.
 class Interpreter {
@@ -98,6 +109,7 @@ class Interpreter {
   virtual bool has_own_table(const PlannedCase& /*planned*/) const { return false; }
   virtual std::string tables(const Cases& /*cases*/) const { return ""; }
   virtual std::vector<std::string> findings(const Cases& /*cases*/) const { return {}; }
+  virtual std::vector<Miss> misses(const Cases& /*cases*/) const { return {}; }
 };
 
 /// The workload's, or one that adds nothing.
@@ -106,6 +118,7 @@ const Interpreter& interpreter_of(const PlannedCase& planned);
 struct RankInfo {
   int rank = 0;
   std::string host, device, uuid, cpus;
+  Parameters limits = {};
 };
 
 struct Provenance {
@@ -120,14 +133,15 @@ struct Provenance {
 
 struct RunResults {
   Provenance provenance;
-  Parameters limits = {};  ///< per rank
+  Parameters limits = {};  ///< of the best rank
   std::vector<CaseResult> cases = {};
   std::vector<std::string> findings = {};
   bool complete = false;  ///< false while cases remain
+  std::optional<Acceptance> acceptance = {};
 };
 
 /// 3 for a case refused for lack of memory; 2 for bad input, a failed save, or if every case was skipped; 1 for a
-/// failed check.
+/// failed check or a missed expectation.
 int exit_status(const std::vector<CaseResult>& cases);
 
 /// What the cases show, in plain words.

@@ -34,7 +34,7 @@ std::string table_of(const Cases& cases) {
       row[4] = formatted("{} {}", with_unit(*share, Unit::percent), result->limit.substr(0, result->limit.find('_')));
     }
     for (const auto& column : columns) row.push_back(column_cell(*result, column));
-    row.emplace_back(result->status == Status::failed ? "FAILED" : name_of(result->status));
+    row.emplace_back(result->status == Status::failed || !result->missed.empty() ? "FAILED" : name_of(result->status));
   }
   return rows.size() > 1 ? aligned(rows) : "";
 }
@@ -82,8 +82,12 @@ std::string to_tables(const RunResults& run) {
 std::string to_closing_lines(const RunResults& run, int status) {
   std::string text;
   std::map<Status, int> tally;
+  std::string misses;
+  int missed = 0;
   for (const auto& result : run.cases) {
     ++tally[result.status];
+    missed += result.missed.empty() ? 0 : 1;
+    for (const auto& sentence : result.missed) misses += formatted("MISSED {}: {}\n", result.planned.id, sentence);
     text += formatted("FOM {} {} {} {}{}\n", result.planned.id, result.fom ? formatted("{:.6g}", *result.fom) : "-",
                       result.fom_unit.empty() ? "-" : result.fom_unit, name_of(result.status),
                       result.correctness_only ? " (correctness only)" : "");
@@ -92,9 +96,10 @@ std::string to_closing_lines(const RunResults& run, int status) {
                         : status == 1                  ? "FAILED"
                         : tally[Status::unchecked] > 0 ? "UNCHECKED"
                                                        : "PASSED";
-  return text + formatted("VERDICT {}: {} passed, {} failed, {} skipped, {} unchecked\n", verdict,
-                          tally[Status::passed], tally[Status::failed], tally[Status::skipped],
-                          tally[Status::unchecked]);
+  return text + misses +
+         formatted("VERDICT {}: {} passed, {} failed, {} skipped, {} unchecked{}\n", verdict, tally[Status::passed],
+                   tally[Status::failed], tally[Status::skipped], tally[Status::unchecked],
+                   missed > 0 ? formatted("; {} missed an expectation", missed) : "");
 }
 
 }  // namespace tributary::study

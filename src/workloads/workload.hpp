@@ -13,6 +13,10 @@
 
 namespace tributary {
 
+namespace comm {
+class Transports;
+}
+
 /// The options that every workload has. Each derives its own from these, and a case reads nothing else.
 struct CommonOptions {
   explicit CommonOptions(const study::Parameters& parameters);
@@ -35,6 +39,8 @@ Enumeration named(const std::vector<std::string>& names, const std::string& name
 struct Context {
   const comm::World& world;
   comm::Communicator& comm;
+  comm::Transports& transports;         ///< for groups of ranks, and further communicators
+  const study::Parameters& own_limits;  ///< this rank's; none under --no-limits
   linalg::Path linalg;
   study::Parameters& parameters;    ///< a case writes back what it resolves, such as the shape of a file
   std::vector<std::string>& notes;  ///< for the reader of the results

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include <tributary/comm/mpi_calls.hpp>
 #include <tributary/comm/records.hpp>
 #include <tributary/io/input_error.hpp>
 
@@ -27,6 +28,58 @@ TEMPLATE_TEST_CASE("16-bit floats convert exactly, and round to even", "", comm:
   CHECK(TestType(1.5F).bits == (std::is_same_v<TestType, comm::Half> ? 0x3e00 : 0x3fc0));
   CHECK(TestType(3.4e38F).bits == infinity);
   CHECK(std::isnan(static_cast<float>(TestType(NAN))));
+}
+
+TEMPLATE_TEST_CASE("8-bit floats convert exactly, round to even, and saturate", "", comm::Float8<3>, comm::Float8<2>) {
+  const auto from_bits = [](unsigned bits) {
+    return static_cast<float>(comm::reinterpret<TestType>(static_cast<std::uint8_t>(bits)));
+  };
+  constexpr bool is_e4m3 = std::is_same_v<TestType, comm::Float8<3>>;
+  Index wrong = 0;
+  for (unsigned bits = 0; bits < TestType::largest; ++bits) {
+    const float low = from_bits(bits), middle = (low + from_bits(bits + 1)) / 2;
+    wrong += TestType(low).bits != bits || TestType(-low).bits != (bits | 0x80) ||
+             TestType(middle).bits != bits + bits % 2 || TestType(std::nextafter(middle, INFINITY)).bits != bits + 1;
+  }
+  CHECK(wrong == 0);
+  CHECK(from_bits(1) == (is_e4m3 ? 0x1p-9F : 0x1p-16F));
+  CHECK(static_cast<float>(TestType(1e9F)) == (is_e4m3 ? 448 : 57344));
+  CHECK(std::isnan(from_bits(0xff)));
+  CHECK(std::isnan(static_cast<float>(TestType(NAN))));
+}
+
+TEST_CASE("collectives that outgrow MPI's counts, or that a transport leaves to exchange, give the same", "[ranks]") {
+  using Kind = comm::Collective::Kind;
+  const auto& world = machine().world;
+  const auto stream = make_streams(1).front();
+  const auto transport = comm::make_staged_mpi(world, 1000);
+  transport->reserve(0);
+  constexpr Index count = 52, most = 20;
+  const Index length = count * world.size();
+  std::vector<Share> parts(world.size());
+  for (int peer = 0; peer < world.size(); ++peer) parts[peer] = {peer * count, count - peer - world.rank()};
+  std::vector<int> input(length);
+  std::iota(input.begin(), input.end(), 1000 * world.rank());
+  const Buffer<int> from("test", length), to("test", length);
+  for (int kind = 0; kind <= static_cast<int>(Kind::ring); ++kind) {
+    CAPTURE(kind);
+    comm::Collective call{static_cast<Kind>(kind), input.data(),     nullptr, count, comm::Type::i32,
+                          comm::Reduction::sum,    world.size() / 2, {},      parts, parts};
+    const auto through_mpi = [&](Index limit) {
+      std::vector<int> output(length);
+      call.to = output.data();
+      if (comm::mpi::run(world, call, limit) != call.to) std::copy_n(input.begin(), count, output.begin());
+      return output;
+    };
+    const auto whole = through_mpi(comm::max_mpi_count);
+    CHECK(through_mpi(most) == whole);
+    if (call.reduces()) continue;
+    upload(stream, from.data(), input);
+    stream.zero(to.data(), length);
+    call.from = from.data(), call.to = to.data();
+    transport->Communicator::run(stream, call);
+    CHECK(download(stream, to.data(), length) == whole);
+  }
 }
 
 TEST_CASE("shares cover everything once") {

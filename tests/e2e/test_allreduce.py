@@ -13,7 +13,7 @@ def test_every_type_and_operation(tmp_path, ranks):
     }
     done = run_deck(tmp_path, "allreduce", cases, ranks)
     assert_all_passed(done)
-    assert len(done.cases) == 56 * len(transports())
+    assert len(done.cases) == 78 * len(transports())
     for case in done.cases.values():
         results = case["results"]
         assert results["wrong"] == 0

@@ -13,6 +13,7 @@ SMALL = {
     "embed": {"vocab": 3000, "batch_size": 4, "batches": 5, "embedding_dim": 16, "hidden_dim": 8},
     "pipeline": {"batches": 4, "batch_size": 40, "dim": 8, "components": 60},
     "allreduce": {"count": 600_000, "iters": 2, "comm": "mpi-staged"},
+    "collective": {"pattern": "alltoall", "count": 600_000, "iters": 2, "comm": "mpi-staged"},
 }
 
 
@@ -30,8 +31,8 @@ def small(workload, **options):
         ("embed::outputs", small("embed")),
         ("pipeline::linear", small("pipeline")),
         ("pipeline::digests", small("pipeline")),
-        ("allreduce::output", small("allreduce")),
-        ("allreduce::input", small("allreduce", in_place=True, iters=1)),
+        ("collective::output", small("allreduce")),
+        ("collective::input", small("allreduce", in_place=True, iters=1)),
     ],
 )
 def test_one_wrong_element_on_one_rank_fails_the_check(tmp_path, allocation, case):
@@ -62,7 +63,7 @@ def test_the_warm_up_cannot_pass_for_the_sample(tmp_path):
     done = run_deck(
         tmp_path, "", {name: small(name) for name in SMALL}, status=1, program=SABOTEUR, env={"SABOTAGE": "idle"}
     )
-    assert [case["status"] for case in done.cases.values()] == ["failed"] * 5
+    assert [case["status"] for case in done.cases.values()] == ["failed"] * len(SMALL)
 
 
 def breaches(seen):

@@ -33,7 +33,7 @@ def installed(tmp_path_factory):
 
 def test_nothing_installed_points_into_the_build_or_the_checkout(installed):
     for file in installed.rglob("*"):
-        assert not file.is_symlink()
+        assert file.resolve().is_relative_to(installed.resolve()) and file.exists()
         if file.is_file() and b"\0" not in file.read_bytes()[:4096]:
             assert not any(f"{tree}/" in file.read_text() for tree in (BUILD, ROOT)), file
     assert str(BUILD) not in execute(["ldd", str(installed / "bin" / "tributary")]).out
@@ -44,6 +44,8 @@ def test_the_installed_programs_run_from_another_folder(installed, tmp_path, mon
     data = installed / "share" / "tributary"
     deck = ["run", data / "inputs" / "quick.toml", "--repeat", 1, "--json", "quick.json"]
     assert "VERDICT PASSED" in execute(command(deck, 2, installed / "bin" / "tributary")).out
+    (stand_in,) = installed.glob("libexec/**/all_reduce_perf")
+    assert "# Out of bounds values : 0 OK" in execute([str(stand_in), "-e", "1K"]).out
     execute([str(installed / "bin" / "tributary-report"), "html", "quick.json", "-o", "quick.html"])
     assert "<svg" in (tmp_path / "quick.html").read_text() or "<img" in (tmp_path / "quick.html").read_text()
     assert {path.name for path in (data / "job-scripts").iterdir()} == set(os.listdir(ROOT / "job-scripts"))

@@ -25,6 +25,21 @@ TEST_CASE("a sample is the slowest rank's time until the result is complete", "[
   CHECK(time_step(world, step, {.warmup = 0, .budget = 0}).seconds.samples.size() == 3);
 }
 
+TEST_CASE("a rank's own time leaves out its wait for a slower one", "[ranks]") {
+  const auto& world = machine().world;
+  const auto stream = make_streams(1).front();
+  const auto transport = machine().transports.open("mpi");
+  const Buffer<double> number("test", 1);
+  transport->reserve(sizeof(double));
+  const auto enqueue = [&] {
+    if (world.is_root()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    transport->sum(stream, number.data(), 1);
+  };
+  const measure::Step step{enqueue, [&] { stream.wait("test"); }, [&] { stream.zero(number.data(), 1); }};
+  CHECK((time_step(world, step, {.warmup = 0, .repeat = 3}).own.median > 0.07) == world.is_root());
+  CHECK((seconds_outside_transport(world, step, 3) > 0.07) == world.is_root());
+}
+
 TEST_CASE("rivals take turns, forwards and backwards, each after a warm-up", "[ranks]") {
   std::string calls;
   const auto rival = [&](char name, Index repeat, Index warmup) {

@@ -150,9 +150,9 @@ def test_compare_notes_the_tuning(tmp_path):
 def test_the_first_release_compares_with_a_file_that_has_the_later_options(tmp_path):
     old = ROOT / "tests/release-1/results.json"
     results = json.loads(old.read_text())
-    added = {"agg_iters": 1, "rotate": 1, "unalign": 0, "root": 0, "split": None, "report_cputime": False}
-    added |= {"cudagraph": 0, "local_register": 0, "cta_policy": None, "run_cycles": 3, "parallel_init": 1}
-    added |= {"per_iter_timing": 1, "per_iter_skip": 2, "memory": 1, "report_timestamps": 1, "device_cta_count": 4}
+    added = {"agg-iters": 1, "rotate": 1, "unalign": 0, "root": 0, "split": None, "report-cputime": False}
+    added |= {"cudagraph": 0, "local-register": 0, "cta-policy": None, "run-cycles": 3, "parallel-init": 1}
+    added |= {"per-iter-timing": 1, "per-iter-skip": 2, "memory": 1, "report-timestamps": 1, "device-cta-count": 4}
     for each in results["cases"]:
         each["parameters"].update(added if each["workload"] == "allreduce" else {}, require=False)
     (tmp_path / "new.json").write_text(json.dumps(results))

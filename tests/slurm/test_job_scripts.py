@@ -245,9 +245,9 @@ def test_a_scaling_study_checks_its_usage():
     assert done.returncode == 2 and "usage:" in done.stdout
 
 
-@pytest.mark.parametrize("deck", ["strong-scaling", "weak-scaling", "transports"])
+@pytest.mark.parametrize("deck", ["strong-scaling", "weak-scaling", "transports", "collectives"])
 def test_each_deck_passes_at_small_sizes(tmp_path, deck):
     arguments = ["run", ROOT / f"inputs/{deck}.toml", *SMALL, "--set=comm=mpi", "--json", tmp_path / "out.json"]
-    done = execute(*MPIEXEC, "-n", 2, BUILD / "tributary", *arguments)
+    done = execute(*MPIEXEC, "-n", 4 if deck == "collectives" else 2, BUILD / "tributary", *arguments)
     assert done.returncode == 0, done.stdout
     assert {case["status"] for case in json.loads((tmp_path / "out.json").read_text())["cases"]} == {"passed"}

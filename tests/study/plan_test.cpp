@@ -57,7 +57,7 @@ TEST_CASE("lists multiply, and ids do not depend on the order of the flags") {
                          "logreg/streams=4/comm=mpi"};
   CHECK(ids_of(plan_of("logreg --streams 1,4 --comm nccl,mpi")) == expected);
   CHECK(ids_of(plan_of("logreg --comm=nccl,mpi --streams 1e0,4")) == expected);
-  CHECK(plan_of("allreduce -d all -o all --comm mpi").cases.size() == 50);
+  CHECK(plan_of("allreduce -d all -o all --comm mpi").cases.size() == 72);
 }
 
 TEST_CASE("allreduce sizes follow nccl-tests") {
@@ -92,7 +92,14 @@ TEST_CASE("a mistake on the command line is named") {
       {"logreg --label first", "without --input"},
       {"logreg --l2 1", "without --fit"},
       {"svd --input no-such-file.npy", "cannot read \"no-such-file.npy\""},
-      {"allreduce -b 0", "-b/--minbytes: 0 is too small"},
+      {"allreduce -e 0", "-e/--maxbytes: 0 is too small"},
+      {"allreduce -e 4GiBs", "not a size in bytes"},
+      {"allreduce -r 1", "has no root"},
+      {"collective -r -1", "list them"},
+      {"collective -G 2 -z 1", "drop -z"},
+      {"collective -I 1 -K 20", "leaves none of -n 20"},
+      {"collective -N 0", "would never end"},
+      {"collective -D 1", "kernels of nccl-tests"},
       {"allreduce -i 0", "-i/--stepbytes: 0 is too small"},
       {"allreduce -b 2M -e 1M", "is above"},
       {"allreduce -b 1 -e 3", "holds one float"},

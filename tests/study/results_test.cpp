@@ -28,6 +28,7 @@ std::vector<study::CaseResult> timed(const std::vector<std::string>& command,
     result.luck = study::placement_luck(false);
     result.fom = 1 / seconds.median;
     result.results.set("busbw_gb_s", 1.0);
+    result.results.set("bytes", planned.parameters.at("bytes"));
   }
   return results;
 }
@@ -122,10 +123,13 @@ TEST_CASE("an option that did nothing is not ranked, and one that swayed another
 TEST_CASE("the sizes between which the winning transport changes are found") {
   auto results = timed({"allreduce", "-b", "1K", "-e", "1M", "-f", "32", "--comm", "nccl,mpi"},
                        {{2, 2}, {3, 3.1}, {4, 4}, {1, 1}, {3.2, 3.3}, {8, 8}});
-  CHECK(find_findings(results) == Lines{"allreduce: mpi leads from 1 KiB, nccl takes over between 1 KiB and 1 MiB; "
-                                        "at 1 MiB, nccl is 2.00x as fast as mpi (2.00 to 2.00)"});
+  const auto findings = find_findings(results);
+  CHECK(findings.at(0) ==
+        "allreduce: mpi leads from 1 KiB, nccl takes over between 1 KiB and 1 MiB; at 1 MiB, nccl is 2.00x as fast as "
+        "mpi (2.00 to 2.00)");
+  CHECK_THAT(findings.at(1), mentions("the fitted line: mpi 1.16 s and 0.000146 GB/s (times lie up to 57% off it)"));
   for (int i = 0; i < 3; ++i) results[i].correctness_only = true;
-  CHECK(find_findings(results).empty());
+  CHECK(find_findings(results) == Lines{findings.at(1)});
 }
 
 TEST_CASE("the exit status is the first that applies") {

@@ -41,7 +41,7 @@ void note_memory(const SpaceHandle& space, const std::string& label, std::int64_
   if (!label.starts_with("tributary::") || current_case.empty()) return;
   const bool is_on_host = std::string(space.name).find("Host") != std::string::npos;
   for (const auto& kind : {std::string("bytes"), std::string(is_on_host ? "host bytes" : "device bytes")}) {
-    const auto key = current_case + "\t" + kind;
+    const auto key = std::string(current_case).append("\t").append(kind);
     totals[key] = std::max(totals[key], held[key] += change);
   }
 }

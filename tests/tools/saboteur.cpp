@@ -1,5 +1,6 @@
 // Tributary, with the last rank of every case made to misbehave as $SABOTAGE says:
 //   tributary::...          after each step, changes one byte of the allocation with that label
+//   later                   as tributary::logreg::sums, but only once the case has been checked
 //   idle                    does the work once, and from then on only pretends
 //   throw, stop, kill       in the timed step
 //   stop in set-up          at its first allocation, before the transport connects
@@ -22,24 +23,35 @@ using namespace tributary;
 namespace {
 
 std::string sabotage;
+bool waits_for_check = false;
 unsigned char* target = nullptr;  // of the case that is being set up
 
 void launch_on_default_instance() {
   Kokkos::parallel_for("stray", 1, KOKKOS_LAMBDA(int){});
 }
 
+/// Of the job, even in a case that each rank runs alone.
+bool is_last_rank() {
+  int rank = 0, ranks = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  return rank + 1 == ranks;
+}
+
 class Sabotaged final : public Case {
  public:
   Sabotaged(std::unique_ptr<Case> real, const Context& context)
       : real_(std::move(real)),
-        act_(context.world.rank() + 1 == context.world.size() ? sabotage : ""),
+        act_(is_last_rank() ? sabotage : ""),
         element_bytes_(context.parameters.is("precision", "f64") ? 8 : 4) {}
 
   Footprint footprint() const override { return real_->footprint(); }
   void adjust(measure::Sampling& sampling) const override { real_->adjust(sampling); }
   void time_parts(const Stopwatch& stopwatch) override { real_->time_parts(stopwatch); }
   void prepare() override { real_->prepare(); }
-  study::Check check() override { return real_->check(); }
+  study::Check check() override {
+    is_checked_ = true;
+    return real_->check();
+  }
   void report(const measure::Timing& timing, study::CaseResult& result) override { real_->report(timing, result); }
   void save() override { real_->save(); }
 
@@ -74,7 +86,7 @@ class Sabotaged final : public Case {
 
   void finish() override {
     real_->finish();
-    if (target_ == nullptr) return;
+    if (target_ == nullptr || (waits_for_check && !is_checked_)) return;
     // The top bit of the first element's fraction, or near it.
     const Stream stream = ExecutionSpace();
     auto byte = download(stream, target_ + element_bytes_ - 2, 1);
@@ -87,6 +99,7 @@ class Sabotaged final : public Case {
   std::string act_;
   unsigned char* target_ = nullptr;
   int element_bytes_, steps_ = 0;
+  bool is_checked_ = false;
 };
 
 }  // namespace
@@ -110,6 +123,8 @@ int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
 
 int main(int argc, char** argv) {
   sabotage = std::getenv("SABOTAGE") != nullptr ? std::getenv("SABOTAGE") : "";
+  waits_for_check = sabotage == "later";
+  if (waits_for_check) sabotage = "tributary::logreg::sums";
   auto workloads = built_in_workloads();
   for (auto& workload : workloads) {
     workload.options.options.push_back(

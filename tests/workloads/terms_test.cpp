@@ -1,5 +1,6 @@
-#include <tributary/workloads/allreduce/hiding.hpp>
-#include <tributary/workloads/allreduce/terms.hpp>
+#include <tributary/workloads/collective/hiding.hpp>
+#include <tributary/workloads/collective/line_fit.hpp>
+#include <tributary/workloads/collective/terms.hpp>
 
 #include "catch.hpp"
 
@@ -10,14 +11,16 @@ namespace {
 
 /// Reduces element `i` as a transport would, rounding after every step, and passing over rank `absent`.
 template <class T>
-T reduced(const allreduce::Pattern& pattern, const allreduce::Terms<>& terms, Index i, int absent) {
+T reduced(const collective::Values& pattern, const collective::Terms<>& terms, Index i, int absent) {
   const auto rounded = [](double value) { return static_cast<double>(static_cast<T>(value)); };
   const bool is_average = pattern.reduction == Reduction::avg;
-  const bool scales_terms = is_average && pattern.divides_first && pattern.type < comm::Type::i8;
+  const bool scales_terms = is_average && pattern.divides_first && is_real(pattern.type);
   std::optional<double> all;
   for (int rank = 0; rank < pattern.ranks; ++rank) {
     if (rank == absent) continue;
-    const double term = rounded(rounded(terms.of(rank, i)) * (scales_terms ? rounded(1.0 / pattern.ranks) : 1));
+    const double term = rounded(rounded(terms.of(rank, i)) * (scales_terms        ? rounded(1.0 / pattern.ranks)
+                                                              : pattern.is_scaled ? collective::factor_of(rank)
+                                                                                  : 1));
     all = !all                                   ? term
           : pattern.reduction == Reduction::prod ? rounded(*all * term)
           : pattern.reduction == Reduction::min  ? std::min(*all, term)
@@ -42,12 +45,17 @@ TEST_CASE("the all-reduce's check passes a right result, and misses no rank, in 
     const auto type = static_cast<comm::Type>(kind / comm::reduction_names.size());
     const auto reduction = static_cast<Reduction>(kind % comm::reduction_names.size());
     for (const int ranks : {1, 2, 3, 7, 127, 254, 256, 1000}) {
-      if (reduction == Reduction::avg && type >= comm::Type::i8 && ranks > allreduce::largest_exact(type)) continue;
-      for (const bool divides_first : {false, true}) {
-        if (divides_first && reduction != Reduction::avg) continue;
-        const allreduce::Pattern pattern{type, reduction, ranks, Random(1, ranks), divides_first};
-        const allreduce::Terms terms(pattern, pattern.draws);
-        CAPTURE(comm::type_names[static_cast<int>(type)], reduction, ranks, divides_first);
+      if (reduction == Reduction::avg && ranks > collective::most_ranks_in_average(type)) continue;
+      for (const bool scales_terms : {false, true}) {
+        if (scales_terms && reduction != Reduction::avg && reduction != Reduction::sum) continue;
+        const collective::Values pattern{type,
+                                         reduction,
+                                         ranks,
+                                         Random(1, ranks),
+                                         scales_terms && reduction == Reduction::avg,
+                                         scales_terms && reduction == Reduction::sum};
+        const collective::Terms terms(pattern, pattern.draws);
+        CAPTURE(comm::type_names[static_cast<int>(type)], reduction, ranks, scales_terms);
         Index wrong = 0, missed = 0, noticed = 0;
         visit(type, [&]<class T>(T zero) {
           // In so many elements, each rank has sat in every seat.
@@ -74,8 +82,8 @@ TEST_CASE("the all-reduce's check of an element takes the same few draws on 4 ra
   for (const auto reduction : {Reduction::sum, Reduction::prod, Reduction::min, Reduction::max, Reduction::avg}) {
     std::vector<Index> counts;
     for (const int ranks : {4, 16, 64, 1'000'000}) {
-      const allreduce::Pattern pattern{comm::Type::f32, reduction, ranks, Random(1, 0)};
-      allreduce::Terms(pattern, CountedDraws{pattern.draws, &counts.emplace_back(0)}).is_right(1.0F, 5);
+      const collective::Values pattern{comm::Type::f32, reduction, ranks, Random(1, 0)};
+      collective::Terms(pattern, CountedDraws{pattern.draws, &counts.emplace_back(0)}).is_right(1.0F, 5);
     }
     CHECK(counts == std::vector<Index>(4, reduction == Reduction::prod ? 8 : 2));
   }
@@ -83,11 +91,24 @@ TEST_CASE("the all-reduce's check of an element takes the same few draws on 4 ra
 
 TEST_CASE("what hides of an all-reduce is given with its interval, or not at all") {
   const auto steady = [](double seconds) { return study::summarise({seconds, seconds, seconds}); };
-  const auto most = allreduce::hiding_of(steady(10), steady(11), steady(15));
+  const auto most = collective::hiding_of(steady(10), steady(11), steady(15));
   CHECK(most.fraction == 0.6);
   CHECK(most.finding == "60% of the all-reduce hides behind compute (57% to 63%)");
-  CHECK(allreduce::hiding_of(steady(10), steady(11), steady(25)).fraction == 0);
-  CHECK_THAT(allreduce::hiding_of(steady(10), steady(11), steady(8)).finding, mentions("too noisy"));
-  CHECK_THAT(allreduce::hiding_of(steady(10), steady(11), study::summarise({12, 15, 19})).finding,
+  CHECK(collective::hiding_of(steady(10), steady(11), steady(25)).fraction == 0);
+  CHECK_THAT(collective::hiding_of(steady(10), steady(11), steady(8)).finding, mentions("too noisy"));
+  CHECK_THAT(collective::hiding_of(steady(10), steady(11), study::summarise({12, 15, 19})).finding,
              mentions("too noisy"));
+}
+
+TEST_CASE("a line is fitted only to sizes that show both its latency and its bandwidth") {
+  std::vector<std::pair<double, double>> points;
+  for (const double bytes : {8.0, 1e3, 1e5, 1e7}) points.emplace_back(bytes, 5e-6 + bytes / 2e9);
+  const auto line = collective::fit_line(points);
+  REQUIRE(line);
+  CHECK(line->latency_seconds == Approx(5e-6));
+  CHECK(line->bytes_per_second == Approx(2e9));
+  CHECK(line->misfit < 1e-9);
+  points[2].second *= 2;
+  CHECK(collective::fit_line(points)->misfit > 0.3);
+  CHECK_FALSE(collective::fit_line({{8, 5e-6}, {16, 5.1e-6}, {32, 5.2e-6}}));
 }

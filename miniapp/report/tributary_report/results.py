@@ -16,12 +16,12 @@ Key = TypeVar("Key")
 # Precision does too, here: an answer in f32 is no rival to one in f64.
 VARIANTS = (
     *("placement", "variant", "method", "link", "sync", "pin", "streams", "graph", "comm", "linalg", "block-rows"),
-    *("cudagraph", "local_register", "cta_policy"),
+    *("cudagraph", "local-register", "cta-policy"),
 )
 EFFORT = (
     *("repeat", "warmup", "timeout", "no-check", "check", "minbytes", "maxbytes", "stepfactor", "stepbytes"),
-    *("run_cycles", "parallel_init", "per_iter_timing", "per_iter_skip", "memory", "report_timestamps"),
-    *("device_cta_count", "min-fom", "min-efficiency", "max-seconds", "require"),
+    *("run-cycles", "parallel-init", "per-iter-timing", "per-iter-skip", "memory", "report-timestamps"),
+    *("device-cta-count", "min-fom", "min-efficiency", "max-seconds", "require"),
 )
 PATHS = ("input", "labels", "coefficients", "table", "ids", "weights", "bias")
 OUTPUTS = ("output", "vectors")
@@ -31,12 +31,12 @@ COLLECTIVES = ("allreduce", "collective")
 COLLECTIVE_DEFAULTS = {
     "pattern": "allreduce",
     "root": 0,
-    "agg_iters": 1,
+    "agg-iters": 1,
     "rotate": 1,
     "unalign": 0,
-    "report_cputime": 0,
+    "report-cputime": 0,
     "cudagraph": 0,
-    "local_register": 0,
+    "local-register": 0,
 }
 TUNING = ("NCCL_ALGO", "NCCL_PROTO")
 

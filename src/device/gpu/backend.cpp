@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 
+#include <map>
+
 #include <tributary/device/gpu/native.hpp>
 
 namespace tributary {
@@ -91,7 +93,8 @@ Properties backend::query_properties() {
           .scratch_bytes = scratch_bytes,
           .registers = registers,
           .card = card,
-          .has_own_memory = facts.integrated == 0};
+          .has_own_memory = facts.integrated == 0,
+          .index = native_device()};
 }
 
 std::vector<Instance> backend::make_instances(const std::vector<int>& weights) {
@@ -100,6 +103,18 @@ std::vector<Instance> backend::make_instances(const std::vector<int>& weights) {
     instances.push_back({space});
   }
   return instances;
+}
+
+Instance backend::make_urgent_instance(int lane) {
+  // An instance does not own its stream, so these last as long as the process.
+  static std::map<int, TRIBUTARY_GPU(Stream_t)> streams;
+  const auto [entry, is_new] = streams.try_emplace(lane);
+  if (is_new) {
+    int least = 0, greatest = 0;
+    TRIBUTARY_GPU_CALL(DeviceGetStreamPriorityRange, &least, &greatest);
+    TRIBUTARY_GPU_CALL(StreamCreateWithPriority, &entry->second, TRIBUTARY_GPU(StreamDefault), greatest);
+  }
+  return {ExecutionSpace(entry->second)};
 }
 
 void backend::adopt_thread(const Instance&) {}

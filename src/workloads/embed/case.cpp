@@ -130,6 +130,7 @@ class EmbedCase final : public Case {
     double last_batch_sum = 0;
     const auto last = output_of(inputs_.batches - 1);
     for (const Real value : download(streams_.front(), last.data(), last.size())) last_batch_sum += std::abs(value);
+    result.has_even_shares = options_.placement != Home::root && options_.placement != Home::rebroadcast;
     result.results.set("vocab", inputs_.vocab);
     result.results.set("embedding_dim", inputs_.width);
     result.results.set("seconds_per_batch", timing.seconds.median / inputs_.batches);

@@ -94,6 +94,7 @@ class LogregCase final : public Case {
     result.fom = rows_ / timing.seconds.median;
     result.fom_unit = "rows/s";
     auto& results = result.results;
+    result.has_even_shares = true;
     results.set("rows", rows_);
     results.set("cols", cols_);
     results.set("loss", loss);

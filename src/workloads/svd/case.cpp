@@ -122,6 +122,7 @@ class SvdCase final : public Case {
                    .working_set = entries * sizeof(Real)};
     result.fom = problem_.count / timing.seconds.median;
     result.fom_unit = "matrices/s";
+    result.has_even_shares = factors.method != Method::tsqr;  // whose tree ends on one rank
     result.results.set("rows", rows_);
     result.results.set("cols", cols_);
     result.results.set("singular_values", factors.values);

@@ -1,11 +1,13 @@
-#include <tributary/workloads/allreduce/comparison.hpp>
+#include <tributary/workloads/collective/comparison.hpp>
 
 #include <algorithm>
 
 #include <tributary/io/format.hpp>
 #include <tributary/study/confidence.hpp>
+#include <tributary/workloads/collective/line_fit.hpp>
+#include <tributary/workloads/collective/options.hpp>
 
-namespace tributary::allreduce {
+namespace tributary::collective {
 namespace {
 
 using study::aligned, study::Cases;
@@ -68,6 +70,7 @@ class TransportComparison {
 
   std::string table() const;
   std::vector<std::string> findings() const;
+  std::vector<std::string> lines() const;
 
  private:
   std::string title_;
@@ -93,7 +96,7 @@ std::vector<TransportComparison> TransportComparison::among(const Cases& cases) 
     if (std::count(group->transports_.begin(), group->transports_.end(), transport) == 0) {
       group->transports_.push_back(transport);
     }
-    group->by_size_[result.planned.parameters.count("bytes")][transport] = &result;
+    group->by_size_[result.results.count("bytes")][transport] = &result;
   }
   return all;
 }
@@ -103,15 +106,19 @@ std::string TransportComparison::table() const {
   for (const auto& transport : transports_) {
     rows[0].insert(rows[0].end(), {"  " + transport + " time", "algbw", "busbw", "wrong"});
   }
-  rows[0].insert(rows[0].end(), {"  fastest", "verdict"});
+  rows[0].insert(rows[0].end(), {"  fastest", "  slowest group", "verdict"});
   for (const auto& [bytes, results] : by_size_) {
     auto& row = rows.emplace_back(1, size_name(bytes));
+    std::vector<std::string> groups;
     auto verdict = Status::passed;
     for (const auto& transport : transports_) {
       row.resize(row.size() + 4);
       if (!results.contains(transport)) continue;
       const auto& result = *results.at(transport);
       if (verdict != Status::failed && result.status != Status::passed) verdict = result.status;
+      if (!result.missed.empty()) verdict = Status::failed;
+      const auto group = result.results.optional_text("slowest_group");
+      if (group && std::count(groups.begin(), groups.end(), *group) == 0) groups.push_back(*group);
       const auto cells = row.end() - 4;
       cells[3] = study::spell(result.results.at("wrong"));
       if (result.status == Status::failed || !result.seconds) continue;
@@ -121,11 +128,17 @@ std::string TransportComparison::table() const {
     }
     const auto lead = lead_among(results, by_size_.size());
     row.push_back(!lead ? "" : lead->is_won ? lead->first : "unclear");
+    row.push_back(joined(groups, "; "));
     row.emplace_back(verdict == Status::failed ? "FAILED" : name_of(verdict));
   }
   const auto& any = *by_size_.begin()->second.begin()->second;
-  return formatted("  {}: {} {}, bandwidths in GB/s; time is {}\n{}", title_,
-                   study::spell(any.planned.parameters.at("datatype")), study::spell(any.planned.parameters.at("op")),
+  const auto& parameters = any.planned.parameters;
+  const auto& pattern = pattern_of(parameters);
+  const auto groups =
+      parameters.has("split") ? formatted(", {} at once", study::counted(any.results.count("groups"), "group")) : "";
+  return formatted("  {}: {}{}{}{}, bandwidths in GB/s; time is {}\n{}", title_,
+                   parameters.has("pattern") ? pattern.name + std::string(" of ") : "", parameters.text("datatype"),
+                   pattern.reduces() ? " " + parameters.text("op") : "", groups,
                    study::spell(any.results.at("timing_rule")), aligned(rows));
 }
 
@@ -153,6 +166,25 @@ std::vector<std::string> TransportComparison::findings() const {
                     changes.size() == 1 ? ", and no other at any size" : "", last)};
 }
 
+std::vector<std::string> TransportComparison::lines() const {
+  std::vector<std::string> fits;
+  for (const auto& transport : transports_) {
+    std::vector<std::pair<double, double>> points;
+    for (const auto& [bytes, results] : by_size_) {
+      const auto entry = results.find(transport);
+      if (entry == results.end() || !entry->second->fom || entry->second->correctness_only) continue;
+      points.emplace_back(bytes, entry->second->seconds->median);
+    }
+    const auto line = fit_line(points);
+    if (!line) continue;
+    fits.push_back(formatted(
+        "{} {} and {} (times lie up to {} off it)", transport, with_unit(line->latency_seconds, Unit::seconds),
+        study::rate(1e-9 * line->bytes_per_second, "GB/s"), with_unit(line->misfit, Unit::percent)));
+  }
+  if (fits.empty()) return {};
+  return {formatted("{}: latency and bandwidth of the fitted line: {}", title_, joined(fits, "; "))};
+}
+
 class SideBySide final : public study::Interpreter {
  public:
   bool competes(const PlannedCase& planned, const std::string& key) const override {
@@ -170,6 +202,27 @@ class SideBySide final : public study::Interpreter {
     std::vector<std::string> all;
     for (const auto& comparison : TransportComparison::among(cases)) {
       for (auto& finding : comparison.findings()) all.push_back(std::move(finding));
+      for (auto& finding : comparison.lines()) all.push_back(std::move(finding));
+    }
+    return all;
+  }
+
+  /// --min-bw is for the mean of each name, pattern and transport.
+  std::vector<study::Miss> misses(const Cases& cases) const override {
+    std::map<std::string, Cases> series;
+    for (const auto* result : cases) {
+      const auto& parameters = result->planned.parameters;
+      if (!parameters.has("min-bw") || !result->seconds) continue;
+      series[formatted("{} {} on {}", result->planned.name, pattern_of(parameters).name, parameters.text("comm"))]
+          .push_back(result);
+    }
+    std::vector<study::Miss> all;
+    for (const auto& [name, own] : series) {
+      const double least = *own.back()->planned.parameters.number("min-bw"), mean = mean_bus_bandwidth(own);
+      if (mean >= 0.9 * least) continue;
+      all.push_back({own.back(), formatted("the mean bus bandwidth of {} is {}, under 0.9 of {}",
+                                           name.substr(own.back()->planned.name.size() + 1), study::rate(mean, "GB/s"),
+                                           study::rate(least, "GB/s"))});
     }
     return all;
   }
@@ -177,8 +230,19 @@ class SideBySide final : public study::Interpreter {
 
 }  // namespace
 
+double bus_bandwidth(const CaseResult& result) {
+  const auto ranks = static_cast<double>(result.results.count("group_size"));
+  return *result.results.number("algbw_gb_s") * pattern_of(result.planned.parameters).bus_factor(ranks);
+}
+
+double mean_bus_bandwidth(const Cases& cases) {
+  double sum = 0;
+  for (const auto* result : cases) sum += bus_bandwidth(*result);
+  return cases.empty() ? 0 : sum / static_cast<double>(cases.size());
+}
+
 std::shared_ptr<const study::Interpreter> transport_comparisons() {
   return std::make_shared<SideBySide>();
 }
 
-}  // namespace tributary::allreduce
+}  // namespace tributary::collective

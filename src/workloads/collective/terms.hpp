@@ -3,34 +3,39 @@
 #include <algorithm>
 #include <cmath>
 
-#include <tributary/workloads/allreduce/pattern.hpp>
+#include <tributary/workloads/collective/values.hpp>
 
-namespace tributary::allreduce {
+namespace tributary::collective {
 
-/// A pattern's numbers, as doubles. A term and a result each take a few draws, however many ranks there are.
+/// The numbers of a reduction, as doubles. A term and a result each take a few draws, however many ranks there are.
 ///
 /// For each element the ranks sit in a ring that starts at another rank. Where they are too many for the type, only the
 /// first few seats have a term, and the others give 0, or 1 in a product.
 template <class Draws = Random>
 class Terms {
  public:
-  Terms(const Pattern& pattern, Draws draws)
-      : draws_(draws), reduction_(pattern.reduction), ranks_(pattern.ranks), seats_(ranks_) {
+  Terms(const Values& values, Draws draws)
+      : draws_(draws),
+        reduction_(values.reduction),
+        ranks_(values.ranks),
+        seats_(ranks_),
+        gain_(values.is_scaled ? 2 : 1) {
     using comm::Type;
-    is_signed_ = pattern.type != Type::u8 && pattern.type != Type::u32 && pattern.type != Type::u64;
-    most_ = largest_exact(pattern.type);
-    if (reduction_ == Reduction::prod) seats_ = std::min(ranks_, 4);
+    is_signed_ = values.type != Type::u8 && values.type != Type::u32 && values.type != Type::u64;
+    most_ = largest_exact(values.type);
+    if (!comm::is_real(values.type)) most_ = std::floor(most_ / gain_);
+    if (reduction_ == Reduction::prod) seats_ = std::min(ranks_, most_ > 81 ? 4 : most_ > 9 ? 2 : 1);
     if (reduction_ != Reduction::sum && reduction_ != Reduction::avg) return;
-    const bool is_average = reduction_ == Reduction::avg, is_real = pattern.type < Type::i8;
+    const bool is_average = reduction_ == Reduction::avg, is_real = comm::is_real(values.type);
     if (is_average && is_real) {
       // Sums stay so small that one less has another average, even after every rounding.
-      const bool may_round = pattern.divides_first && (ranks_ & (ranks_ - 1)) != 0;
-      if (may_round) seats_ = static_cast<int>(std::min<double>(seats_, std::sqrt(most_ / 8) - 1));
-      slack_ = may_round ? (seats_ + 2) * (pattern.type == Type::f64 ? 0x1p-53 : 1 / (most_ + 1)) : 0;
-      most_ = std::floor(most_ / (may_round ? 2.5 * (seats_ + 2) : 4));
+      const bool may_round = values.divides_first && (ranks_ & (ranks_ - 1)) != 0;
+      if (may_round) seats_ = static_cast<int>(std::clamp<double>(std::sqrt(most_ / 8) - 1, 1, seats_));
+      slack_ = may_round ? (seats_ + 2) * (values.type == Type::f64 ? 0x1p-53 : 1 / (most_ + 1)) : 0;
+      most_ = std::max(1.0, std::floor(most_ / (may_round ? 2.5 * (seats_ + 2) : 4)));
     }
     // An average of whole numbers is rounded down, so its sum must be a multiple of the ranks.
-    if (!is_average || is_real) seats_ = static_cast<int>(std::min<double>(seats_, most_ / 3));
+    if (!is_average || is_real) seats_ = static_cast<int>(std::clamp<double>(most_ / 3, 1, seats_));
     most_ = std::floor((most_ / seats_ + 1) / 2);
   }
 
@@ -45,7 +50,8 @@ class Terms {
       return reduction_ == Reduction::min ? most_ - below(most_ - best, i, seat) : least + below(best - least, i, seat);
     }
     // Neighbours' draws cancel round the ring, and leave the mean. No term is zero.
-    return mean(i) + sign(i, seats_) * (below(most_, i, (seat + 1) % seats_) - below(most_, i, seat));
+    const double term = mean(i) + sign(i, seats_) * (below(most_, i, (seat + 1) % seats_) - below(most_, i, seat));
+    return gain_ == 1 ? term : term * gain_ / factor_of(rank);
   }
 
   template <class T>
@@ -56,7 +62,7 @@ class Terms {
     } else if (reduction_ == Reduction::min || reduction_ == Reduction::max) {
       result = extreme(i);
     } else {
-      result = mean(i) * seats_ / (reduction_ == Reduction::avg ? ranks_ : 1);
+      result = gain_ * mean(i) * seats_ / (reduction_ == Reduction::avg ? ranks_ : 1);
     }
     const double error = static_cast<double>(got) - (slack_ > 0 ? result : static_cast<double>(static_cast<T>(result)));
     return error * error <= slack_ * result * slack_ * result;
@@ -81,9 +87,10 @@ class Terms {
   Draws draws_;
   Reduction reduction_;
   int ranks_, seats_;
+  double gain_;  // of the whole sum, where the ranks have factors
   double most_;  // the largest magnitude; in a sum, the bound on a draw
   double slack_ = 0;
   bool is_signed_;
 };
 
-}  // namespace tributary::allreduce
+}  // namespace tributary::collective

@@ -1,9 +1,9 @@
-#include <tributary/workloads/allreduce/overlap_compute.hpp>
+#include <tributary/workloads/collective/overlap_compute.hpp>
 
 #include <tributary/workloads/logreg/generate.hpp>
 #include <tributary/workloads/logreg/scan.hpp>
 
-namespace tributary::allreduce {
+namespace tributary::collective {
 
 constexpr Index cols = 100;
 
@@ -58,4 +58,4 @@ study::Check OverlapCompute::check() const {
   return check_sums(rows, {beta.begin(), beta.end()}, sums);
 }
 
-}  // namespace tributary::allreduce
+}  // namespace tributary::collective

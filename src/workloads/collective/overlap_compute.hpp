@@ -6,7 +6,7 @@
 #include <tributary/device/buffer.hpp>
 #include <tributary/study/results.hpp>
 
-namespace tributary::allreduce {
+namespace tributary::collective {
 
 /// The compute behind which --overlap hides a reduction: passes of the fused logreg kernel over each rank's own rows.
 class OverlapCompute {
@@ -25,4 +25,4 @@ class OverlapCompute {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace tributary::allreduce
+}  // namespace tributary::collective

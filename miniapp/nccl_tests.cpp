@@ -1,0 +1,98 @@
+#include "nccl_tests.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <map>
+
+#include <tributary/io/format.hpp>
+#include <tributary/io/input_error.hpp>
+#include <tributary/workloads/collective/options.hpp>
+
+#include "provenance.hpp"
+
+namespace tributary::nccl_tests {
+namespace {
+
+/// A row has a size out of place and in place, so those two cases follow each other. Where a pattern has no reduction
+/// or no root, a sweep of that gives only one row.
+std::vector<study::PlannedCase> in_rows(const collective::Pattern& pattern,
+                                        const std::vector<study::PlannedCase>& cases) {
+  std::map<std::string, std::size_t> row_numbers;
+  std::vector<std::map<bool, study::PlannedCase>> rows;
+  for (const auto& planned : cases) {
+    std::string row;
+    for (const auto& key : planned.swept) {
+      if (key == "in-place" || (key == "op" && !pattern.reduces()) || (key == "root" && !pattern.has_root)) continue;
+      row += study::spell(planned.parameters.at(key)) + "\n";
+    }
+    const auto [entry, is_new] = row_numbers.try_emplace(row, rows.size());
+    (is_new ? rows.emplace_back() : rows[entry->second]).try_emplace(planned.parameters.flag("in-place"), planned);
+  }
+  const Index cycles = cases.front().parameters.count("run-cycles");
+  if (2 * rows.size() * cycles > study::max_cases) {
+    throw InputError(formatted("-N {} makes more than {} rows; split the run", cycles, study::max_cases / 2));
+  }
+  std::vector<study::PlannedCase> ordered;
+  for (Index cycle = 1; cycle <= cycles; ++cycle) {
+    for (const auto& row : rows) {
+      if (row.size() < 2) throw InputError("--in-place: this table has both; use tributary collective for one alone");
+      for (const auto& entry : row)
+        ordered.emplace_back(entry.second).id += cycles > 1 ? formatted("/cycle={}", cycle) : "";
+    }
+  }
+  return ordered;
+}
+
+}  // namespace
+
+const collective::Pattern* pattern_of_program(const std::string& path) {
+  for (const auto& pattern : collective::all_patterns()) {
+    if (std::filesystem::path(path).filename() == pattern.program) return &pattern;
+  }
+  return nullptr;
+}
+
+Workload workload(const collective::Pattern& pattern) {
+  auto own = collective::workload();
+  auto& options = own.options.options;
+  own.options.summary =
+      formatted("The options of {}, which is this command with the defaults of nccl-tests.", pattern.program);
+  option_named(options, "pattern").choices = {pattern.name};
+  for (const auto& [key, fallback] : {std::pair{"comm", "auto"},
+                                      {"in-place", "false,true"},
+                                      {"average", "1"},
+                                      {"repeat", "1"},
+                                      {"timeout", "0"},
+                                      {"rotate", ""}}) {
+    option_named(options, key).fallback = fallback;
+  }
+  option_named(options, "warmup").help = "untimed operations before each size";
+  option_named(options, "run-cycles").help = "times to run and print the whole sweep";
+  option_named(options, "rotate").help += "; without it, as many as fit in -e";
+  own.options.resolve = [resolve = own.options.resolve](const study::Parameters& given) {
+    auto cases = resolve(given);
+    for (auto& one : cases) {
+      const Index fitting = one.optional_count("maxbytes").value_or(0) / one.count("bytes");
+      if (!one.has("rotate"))
+        one.set("rotate", std::clamp<Index>(fitting, 1, one.count("iters") * one.count("agg-iters")));
+    }
+    return cases;
+  };
+  own.make_case = [](const Context& context) { return collective::make_case(context, true); };
+  return own;
+}
+
+Order order(const collective::Pattern& pattern, std::vector<std::string> arguments, const study::Catalogue& catalogue) {
+  if (std::getenv("NCCL_TESTS_DEVICE") != nullptr) {
+    throw InputError("NCCL_TESTS_DEVICE does not choose the GPU here; set KOKKOS_DEVICE_ID in its place");
+  }
+  arguments.insert(arguments.begin(), {"collective", "--quiet", "--no-limits"});
+  auto plan = study::make_plan(arguments, catalogue, version());
+  if (plan.cases.empty()) return {plan};
+  plan.run.set("timeout", plan.cases.front().parameters.at("timeout"));
+  plan.cases = in_rows(pattern, plan.cases);
+  return {plan, make_table(pattern)};
+}
+
+}  // namespace tributary::nccl_tests

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+
+#include <tributary/device/activity.hpp>
+
+namespace tributary::comm {
+
+/// Marks a blocking MPI call: it falls under the deadline, and its time is not the rank's own work.
+class PeerWait {
+ public:
+  explicit PeerWait(const char* reason) : waiting_(reason) {
+    if (total_ != nullptr) start_ = Clock::now();
+  }
+  PeerWait(const PeerWait&) = delete;
+  ~PeerWait() {
+    if (total_ != nullptr) *total_ += std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+
+  /// Adds the seconds of every later wait to `*total`. With null, no wait reads the clock.
+  static void count_into(double* total) { total_ = total; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static inline double* total_ = nullptr;
+  device::Waiting waiting_;
+  Clock::time_point start_;
+};
+
+}  // namespace tributary::comm

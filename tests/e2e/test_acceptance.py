@@ -1,0 +1,156 @@
+"""Ranks, links, expectations and `accept`, on one node."""
+
+import contextlib
+import csv
+import json
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+from harness import BUILD, ROOT, SABOTEUR, execute, info, on_gpu, run, run_deck, transports
+
+SMALL = "logreg --rows 2000 --cols 8 --repeat 3"
+
+
+@pytest.fixture(scope="module")
+def own_cores():
+    """The cores of two ranks that have no other."""
+    provenance = run(SMALL, 2).results["provenance"]
+    if on_gpu() or provenance["shared_device"] or any(not rank["cpus"].isdigit() for rank in provenance["ranks"]):
+        pytest.skip("needs two ranks that are each bound to one core")
+    return [int(rank["cpus"]) for rank in provenance["ranks"]]
+
+
+@contextlib.contextmanager
+def busy(core, processes=1):
+    code = f"import os\nos.sched_setaffinity(0, [{core}])\nwhile True: pass"
+    # Where the kernel shares a core between sessions, those of the test's own session would count as one.
+    spinners = [subprocess.Popen([sys.executable, "-c", code], start_new_session=True) for _ in range(processes)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+def test_a_slow_rank_is_pointed_out_and_lowers_the_efficiency(own_cores):
+    flags = "logreg --rows 1e6 --no-check --repeat 3"
+    healthy = run(flags, 2, limits=True)
+    with busy(own_cores[1], 2):
+        slowed = run(flags, 2, limits=True)
+    assert slowed.cases["logreg"]["efficiency"] < healthy.cases["logreg"]["efficiency"]
+    first, second = slowed.cases["logreg"]["rank_seconds"]
+    assert second > 1.4 * first and "rank 1 on " in slowed.out and "is well behind" in slowed.results["findings"][0]
+    for key, limit in slowed.results["limits"].items():
+        assert limit is None or limit == max(rank["limits"][key] for rank in slowed.results["provenance"]["ranks"])
+
+
+def test_accept_names_a_rank_whose_core_is_busy(own_cores):
+    with busy(own_cores[1]):
+        done = run("accept", 2, status=1, limits=True)
+    (suspect,) = done.results["suspects"]
+    assert (suspect["kind"], suspect["ranks"]) == ("rank", [1]) and suspect["value"] < 0.7 * suspect["expected"]
+    assert suspect["sentence"].startswith(f"node {suspect['hosts'][0]}: rank 1 ")
+    assert suspect["sentence"].endswith("of its peers; confirmed twice")
+
+
+@pytest.mark.parametrize(
+    "sabotage, flags, what",
+    [("tributary::logreg::sums", "", "a wrong answer"), ("later", "--duration 2", "differ between passes")],
+)
+def test_accept_names_a_rank_whose_answers_are_wrong(sabotage, flags, what):
+    done = run(f"accept --tolerance 99 {flags}", 2, status=1, limits=True, program=SABOTEUR, env={"SABOTAGE": sabotage})
+    (suspect,) = done.results["suspects"]
+    assert (suspect["kind"], suspect["ranks"], suspect["value"]) == ("rank", [1], None)
+    # A slow machine has time for one pass only, and then the last check finds it.
+    assert what in suspect["sentence"] or (flags and len(done.results["drift"]) == 1)
+    assert done.cases["accept/logreg"]["status"] == "failed" and done.cases["accept/svd"]["status"] == "passed"
+
+
+def test_a_burn_in_and_its_use_as_a_baseline(tmp_path):
+    done = run(f"accept --duration 2 --exclude-file {tmp_path}/exclude", limits=True)
+    jsonschema.validate(done.results, json.loads((ROOT / "docs" / "results.schema.json").read_text()))
+    assert (done.results["suspects"], (tmp_path / "exclude").read_text()) == ([], "")
+    assert "one rank has no peers" in done.out and "checked pass" in done.out
+    drift = done.results["drift"]
+    assert drift[-1]["seconds"] >= 1.9 and {"read_gb_s", "logreg_per_s"} <= drift[0]["figures"].keys()
+
+    # The machine that was accepted read ten times as fast.
+    done.results["provenance"]["ranks"][0]["limits"]["read_gb_s"] *= 10
+    (good := tmp_path / "good.json").write_text(json.dumps(done.results))
+    execute([str(BUILD / "tributary-report"), "html", str(good), "-o", str(tmp_path / "page.html")])
+    again = run(f"accept --baseline {good} --tolerance 60", status=1, limits=True)
+    assert [one["metric"] for one in again.results["suspects"]] == ["read_gb_s"]
+    assert "of the baseline; confirmed twice" in again.results["verdict"][0]
+
+
+@pytest.mark.parametrize("ranks", [2, 5])
+def test_links_measures_every_pair_on_each_transport(ranks):
+    done = run("links --bytes 64K --repeat 2 --nccl-shared-gpu", ranks, limits=True)
+    for comm in transports():
+        case = done.cases[f"links/comm={comm}"]
+        results = case["results"]
+        assert case["status"] == "passed" and results["ends"] == list(range(ranks))
+        for matrix in (results["gb_s"], results["latency_seconds"]):
+            assert matrix == [list(column) for column in zip(*matrix, strict=True)]
+            assert all((value is None) if a == b else value > 0 for a, row in enumerate(matrix) for b, value in enumerate(row))
+        assert case["fom"]["value"] == min(rate for row in results["gb_s"] for rate in row if rate)
+        assert (results["host_link_gb_s"] is not None) == on_gpu()
+
+
+def test_links_samples_rounds_and_can_fail():
+    flags = "links --bytes 4K --repeat 1 --comm mpi"
+    assert run(f"{flags} --rounds 2", 4).cases["links"]["results"]["pairs_measured"] == 4
+    done = run(flags, 3, status=1, program=SABOTEUR, env={"SABOTAGE": "tributary::links::received"})
+    assert "wrong bytes from rank 0 to rank 2" in done.cases["links"]["reason"]
+
+
+def test_expectations_make_a_deck_a_contract(tmp_path):
+    small = {"rows": 2000, "cols": 8}
+    cases = {
+        "met": {**small, "min_fom": 1, "max_seconds": 100, "require": True},
+        "fom": {**small, "min_fom": 1e30},
+        "seconds": {**small, "max_seconds": 1e-12},
+        "efficiency": {**small, "min_efficiency": 0.1},
+        "skipped": {**small, "min_ranks": 9, "min_fom": 1},
+        "required": {**small, "min_ranks": 9, "require": True},
+    }
+    done = run_deck(tmp_path, "logreg", cases, status=1)
+    words = {"fom": "--min-fom", "seconds": "--max-seconds", "efficiency": "efficiency is missing", "required": "skipped"}
+    for name, case in done.cases.items():
+        assert [words.get(name, "") in sentence for sentence in case["missed"]] == [True] * (name in words)
+    assert "MISSED fom: " in done.out and "VERDICT FAILED" in done.out and "4 missed an expectation" in done.out
+
+
+def test_a_baseline_sets_the_expectations_of_any_run(tmp_path):
+    results, good = run(SMALL).results, tmp_path / "good.json"
+    for factor, status in ((1e-3, 0), (1e3, 1)):
+        case = {**results["cases"][0], "fom": {"value": results["cases"][0]["fom"]["value"] * factor}}
+        good.write_text(json.dumps({**results, "cases": [case]}))
+        assert len(run(f"{SMALL} --baseline {good}", status=status).cases["logreg"]["missed"]) == status
+    other = run(f"{SMALL} --rows 3000 --baseline {good}").cases["logreg"]
+    assert other["notes"] == ["not compared: the baseline has --rows 2000, not 3000"]
+    (cut := tmp_path / "cut.json").write_text(good.read_text()[:200])
+    (hardware := tmp_path / "info.json").write_text(json.dumps(info().results))
+    for flags, ranks, message in (
+        (f"{SMALL} --baseline {good}", 2, "is a run of 1 rank, but this one has 2"),
+        (f"{SMALL} --baseline {cut}", 1, "is not a whole file of --json"),
+        (f"{SMALL} --baseline {tmp_path}", 1, "cannot be read"),
+        (f"{SMALL} --baseline {hardware}", 1, "has none of this run's cases"),
+        (f"{SMALL} --baseline {good} --csv {good}", 1, "would be overwritten"),
+        (f"accept --baseline {good}", 1, "is not a whole and sound run of tributary accept"),
+    ):
+        assert message in run(flags, ranks, status=2, limits=flags.startswith("accept")).messages[0]
+
+
+def test_the_csv_has_a_row_for_each_case_and_rank(tmp_path):
+    done = run(f"{SMALL} --streams 1,2 --rank-csv {tmp_path}/ranks.csv", 3, limits=True)
+    rows = list(csv.DictReader((tmp_path / "ranks.csv").open()))
+    ranks = done.results["provenance"]["ranks"]
+    assert [(row["id"], row["host"], float(row["seconds"]), float(row["limits.read_gb_s"])) for row in rows] == [
+        (name, rank["host"], seconds, rank["limits"]["read_gb_s"])
+        for name, case in done.cases.items()
+        for rank, seconds in zip(ranks, case["rank_seconds"], strict=True)
+    ]

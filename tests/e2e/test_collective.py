@@ -1,0 +1,106 @@
+import re
+
+import pytest
+from harness import SABOTEUR, assert_all_passed, audit, has_nccl, run, run_deck, transports
+
+PARTED = ["allgather", "reducescatter", "alltoall", "alltoallv", "gather", "scatter"]
+PATTERNS = ["allreduce", "broadcast", "reduce", "sendrecv", *PARTED]
+
+
+def bus_factor(pattern, ranks):
+    return 2 * (ranks - 1) / ranks if pattern == "allreduce" else (ranks - 1) / ranks if pattern in PARTED else 1
+
+
+def moved(pattern, asked, ranks):
+    part = asked // ranks // 16 * 16
+    if pattern == "alltoallv" and ranks > 1:
+        return sum(2 * part * steps // (ranks - 1) // 16 * 16 for steps in range(ranks))
+    return part * ranks if pattern in PARTED else asked
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3, 4, 5])
+def test_every_pattern_in_and_out_of_place(tmp_path, ranks):
+    how = {"pattern": "all", "comm": transports(), "iters": 1, "warmup": 0, "root": ranks // 2, "in_place": [False, True]}
+    cases = {
+        "types": {**how, "count": 1003, "datatype": "all" if ranks == 3 else "half"},
+        "ops": {**how, "pattern": ["reduce", "reducescatter"], "count": 300, "op": "all", "datatype": ["int8", "bfloat16"]},
+        # Longer than the ring of chunks, and not a whole number of them.
+        "long": {**how, "count": 700_001},
+        "tuned": {**how, "count": 999, "streams": 2, "rotate": 3, "unalign": 1, "iters": 2, "agg-iters": 2},
+    }
+    done = run_deck(tmp_path, "collective", cases, ranks)
+    assert_all_passed(done)
+    assert {case["results"]["pattern"] for case in done.cases.values()} == set(PATTERNS)
+    for case in done.cases.values():
+        results, pattern = case["results"], case["parameters"]["pattern"]
+        assert (results["wrong"], results["group_size"], results["groups"]) == (0, ranks, 1)
+        assert case["name"] == "tuned" or results["bytes"] == moved(pattern, case["parameters"]["bytes"], ranks)
+        algbw = results["bytes"] / 1e9 / case["seconds"]["median"]
+        assert results["busbw_gb_s"] == (pytest.approx(algbw * bus_factor(pattern, ranks)) if ranks > 1 else None)
+
+
+def test_a_wrong_byte_or_an_idle_transport_fails_every_pattern():
+    for sabotage in ("tributary::collective::output", "idle"):
+        # The saboteur is the last rank, and the first element of alltoallv's output is a peer's.
+        flags = "collective --pattern all --comm mpi-staged --count 256 -r 1 --repeat 2"
+        done = run(flags, 2, status=1, program=SABOTEUR, env={"SABOTAGE": sabotage})
+        assert [case["status"] for case in done.cases.values()] == ["failed"] * 10
+
+
+def test_a_timed_step_allocates_nothing_and_direct_mpi_waits_once(tmp_path):
+    cases = {name: {"workload": "collective", "pattern": name, "count": 4096, "comm": "mpi"} for name in PATTERNS}
+    for name, seen in audit(tmp_path, cases, ranks=2).items():
+        assert not seen["allocation"], name
+        before_mpi = "tributary::comm: MPI uses the buffers next"
+        assert "tributary::collective: the result is complete" in seen["fence"], name
+        # Only a broadcast's root queues work of its own.
+        assert name == "broadcast" or before_mpi not in seen["fence"], name
+
+
+@pytest.mark.parametrize(
+    "flag, env, groups",
+    [
+        ("--split 'mod 2'", {}, ["group 0 (ranks 0, 2, 4)", "group 1 (ranks 1, 3)"]),
+        ("", {"NCCL_TESTS_SPLIT": "/0x3"}, ["group 0 (ranks 0, 1, 2)", "group 1 (ranks 3, 4)"]),
+        ("", {"NCCL_TESTS_SPLIT_MASK": "0x2", "NCCL_TESTS_SPLIT": "%9"}, ["group 0 (ranks 0, 1, 4)", "group 2 (ranks 2, 3)"]),
+    ],
+)
+def test_groups_run_at_once_and_the_slowest_is_named(flag, env, groups):
+    done = run(f"collective --pattern all --count 999 -r 1 -n 2 --repeat 1 --nccl-shared-gpu {flag}", 5, env=env)
+    for case in (case for case in done.cases.values() if case["parameters"]["comm"] in transports()):
+        results, times = case["results"], case["rank_seconds"]
+        assert (case["status"], results["groups"]) == ("passed", 2)
+        assert results["slowest_group"] in groups and results["slowest_group"] in done.out
+        members = [int(rank) for rank in re.findall(r"\d+", results["slowest_group"])[1:]]
+        assert times.index(max(times)) in members and results["group_size"] == len(members)
+        assert case["seconds"]["median"] == pytest.approx(max(times))
+
+
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        ("--pattern reduce -r 3", "-r/--root: the job has 3 ranks, so the root is from 0 to 2, not 3"),
+        ("--split 'DIV 2'", 'the split "DIV 2" leaves group 1 (rank 2) alone'),
+        ("--split 'MOD 0'", '--split: "MOD 0" divides by zero'),
+        ("--split halves", '--split: "halves" is not a split'),
+        ("--pattern allgather -b 8 -e 8", "allgather gives each of 3 ranks a multiple of 16 bytes, so its least size is 48"),
+        ("-g 2", "mpirun -np N with N = 2 for each rank"),
+    ],
+)
+def test_what_cannot_run_is_refused_with_its_cause(flags, message):
+    done = run(f"collective --comm mpi -e 1K {flags}", 3, status=2)
+    assert len(done.messages) == 1 and message in done.messages[0]
+
+
+def test_a_rank_that_stops_is_missed_by_its_own_group():
+    flags = "collective --comm mpi --count 64 --split 'MOD 2' --timeout 2"
+    done = run(flags, 4, status=3, program=SABOTEUR, env={"SABOTAGE": "stop"})
+    assert "a rank of group 1 (ranks 1, 3) has stopped" in done.messages[0]
+
+
+def test_what_only_nccl_can_tune_is_noted_beside_mpi():
+    done = run("collective --count 64 -G 2 -R 1 -x 0 -n 3 --repeat 2 --nccl-shared-gpu", 2)
+    mpi, nccl = done.cases["collective/comm=mpi"], done.cases["collective/comm=nccl"]
+    assert [note.split()[0] for note in mpi["notes"]] == ["--cudagraph", "--local-register", "--cta-policy"]
+    assert "of 6 queued" in mpi["results"]["timing_rule"]
+    assert not has_nccl() or "of 6 replayed from a graph" in nccl["results"]["timing_rule"]
