@@ -28,7 +28,7 @@ target_link_libraries(auditor PRIVATE tributary_settings)
 add_executable(saboteur tools/saboteur.cpp)
 target_link_libraries(saboteur PRIVATE tributary_application tributary ${CMAKE_DL_LIBS})
 add_executable(bare_collective performance/bare_collective.cpp)
-target_link_libraries(bare_collective PRIVATE tributary_settings)
+target_link_libraries(bare_collective PRIVATE tributary_application)
 
 add_test(NAME unit COMMAND unit_tests "~[ranks]")
 foreach(ranks 1 2 3 4)

@@ -52,6 +52,8 @@ class Communicator {
   /// Any collective. A transport without its own gets them from `all_reduce` and `exchange`, but for `reduce` and
   /// `reduce_scatter`, which throw Skip.
   virtual void run(const Stream& stream, const Collective& call);
+  /// A short cut to `run`, for while the buffers are promised ready and nothing is traced or profiled. May be empty.
+  virtual std::function<void()> short_cut(const Collective& /*call*/) { return {}; }
   /// Whether it takes a Collective::factor.
   virtual bool scales_terms() const { return false; }
 

@@ -10,11 +10,31 @@ namespace {
 
 constexpr int data_tag = 1;  // apart from World's own messages
 
-template <class Function, class... Arguments>
-void blocking(const char* name, Function function, Arguments... arguments) {
-  const PeerWait waiting(name);
-  if (const int status = function(arguments...); status != MPI_SUCCESS) check_mpi(status, name);
-}
+struct CallNow {
+  template <class Function, class... Arguments>
+  void operator()(const char* name, Function function, Arguments... arguments) const {
+    const PeerWait waiting(name);
+    if (const int status = function(arguments...); status != MPI_SUCCESS) check_mpi(status, name);
+  }
+
+  /// Kept, so that a timed step does not allocate.
+  static std::vector<int>& list() {
+    static std::vector<int> numbers;
+    return numbers;
+  }
+};
+
+struct KeepCall {
+  template <class Function, class... Arguments>
+  void operator()(const char* name, Function function, Arguments... arguments) const {
+    *kept = [=, own = numbers] { CallNow()(name, function, arguments...); };
+  }
+
+  std::vector<int>& list() const { return *numbers; }
+
+  std::function<void()>* kept;
+  std::shared_ptr<std::vector<int>> numbers = std::make_shared<std::vector<int>>();
+};
 
 /// A part as MPI's count and type: bytes, or blocks of them where all the ranks' parts together outgrow an int.
 class Blocks {
@@ -40,10 +60,12 @@ class Blocks {
 };
 
 /// One Collective, as MPI's calls.
+template <class Caller>
 class Translation {
  public:
-  Translation(const World& world, const Collective& call, Index most)
-      : world_(world),
+  Translation(const Caller& caller, const World& world, const Collective& call, Index most)
+      : blocking_(caller),
+        world_(world),
         call_(call),
         from_(static_cast<char*>(const_cast<void*>(call.from))),
         to_(static_cast<char*>(call.to)),
@@ -51,19 +73,45 @@ class Translation {
         bytes_(call.count * element_),
         most_(most) {}
 
+  const void* all() const {
+    using Kind = Collective::Kind;
+    switch (call_.kind) {
+      case Kind::reduce_scatter:
+        return reduce_scatter();
+      case Kind::broadcast:
+        return broadcast();
+      case Kind::all_reduce:
+        all_reduce();
+        break;
+      case Kind::reduce:
+        reduce(from_, call_.root);
+        break;
+      case Kind::ring:
+        ring();
+        break;
+      case Kind::uneven:
+        uneven();
+        break;
+      default:
+        move_parts();
+    }
+    return call_.to;
+  }
+
+ private:
   void all_reduce() const {
     in_pieces(call_.count, most_, [&](Index first, Index length) {
-      blocking("MPI_Allreduce", MPI_Allreduce, from_ == to_ ? MPI_IN_PLACE : from_ + first * element_,
-               to_ + first * element_, length, datatype_for(call_.type), operation(), world_.handle());
+      blocking_("MPI_Allreduce", MPI_Allreduce, from_ == to_ ? MPI_IN_PLACE : from_ + first * element_,
+                to_ + first * element_, length, datatype_for(call_.type), operation(), world_.handle());
     });
   }
 
   void reduce(const char* from, int root) const {
     const bool is_root = world_.rank() == root;
     in_pieces(call_.count, most_, [&](Index first, Index length) {
-      blocking("MPI_Reduce", MPI_Reduce, is_root && from == to_ ? MPI_IN_PLACE : from + first * element_,
-               is_root ? to_ + first * element_ : nullptr, length, datatype_for(call_.type), operation(), root,
-               world_.handle());
+      blocking_("MPI_Reduce", MPI_Reduce, is_root && from == to_ ? MPI_IN_PLACE : from + first * element_,
+                is_root ? to_ + first * element_ : nullptr, length, datatype_for(call_.type), operation(), root,
+                world_.handle());
     });
   }
 
@@ -73,15 +121,15 @@ class Translation {
       return to_;
     }
     char* const result = to_ == own_part(from_) ? from_ : to_;
-    blocking("MPI_Reduce_scatter_block", MPI_Reduce_scatter_block, result == from_ ? MPI_IN_PLACE : from_, result,
-             call_.count, datatype_for(call_.type), operation(), world_.handle());
+    blocking_("MPI_Reduce_scatter_block", MPI_Reduce_scatter_block, result == from_ ? MPI_IN_PLACE : from_, result,
+              call_.count, datatype_for(call_.type), operation(), world_.handle());
     return result;
   }
 
   const void* broadcast() const {
     char* const data = world_.rank() == call_.root ? from_ : to_;
     in_pieces(bytes_, most_, [&](Index first, Index length) {
-      blocking("MPI_Bcast", MPI_Bcast, data + first, length, MPI_BYTE, call_.root, world_.handle());
+      blocking_("MPI_Bcast", MPI_Bcast, data + first, length, MPI_BYTE, call_.root, world_.handle());
     });
     return data;
   }
@@ -89,9 +137,9 @@ class Translation {
   void ring() const {
     const int rank = world_.rank(), last = world_.size() - 1;
     in_pieces(bytes_, most_, [&](Index first, Index length) {
-      blocking("MPI_Sendrecv", MPI_Sendrecv, from_ + first, length, MPI_BYTE, rank == last ? 0 : rank + 1, data_tag,
-               to_ + first, length, MPI_BYTE, rank == 0 ? last : rank - 1, data_tag, world_.handle(),
-               MPI_STATUS_IGNORE);
+      blocking_("MPI_Sendrecv", MPI_Sendrecv, from_ + first, length, MPI_BYTE, rank == last ? 0 : rank + 1, data_tag,
+                to_ + first, length, MPI_BYTE, rank == 0 ? last : rank - 1, data_tag, world_.handle(),
+                MPI_STATUS_IGNORE);
     });
   }
 
@@ -100,21 +148,21 @@ class Translation {
     const Blocks part(bytes_, world_.size(), most_);
     const bool is_root = world_.rank() == call_.root;
     if (call_.kind == Kind::all_to_all) {
-      blocking("MPI_Alltoall", MPI_Alltoall, from_, part.count, part.type, to_, part.count, part.type, world_.handle());
+      blocking_("MPI_Alltoall", MPI_Alltoall, from_, part.count, part.type, to_, part.count, part.type,
+                world_.handle());
     } else if (call_.kind == Kind::all_gather) {
-      blocking("MPI_Allgather", MPI_Allgather, from_ == own_part(to_) ? MPI_IN_PLACE : from_, part.count, part.type,
-               to_, part.count, part.type, world_.handle());
+      blocking_("MPI_Allgather", MPI_Allgather, from_ == own_part(to_) ? MPI_IN_PLACE : from_, part.count, part.type,
+                to_, part.count, part.type, world_.handle());
     } else if (call_.kind == Kind::gather) {
-      blocking("MPI_Gather", MPI_Gather, is_root && from_ == own_part(to_) ? MPI_IN_PLACE : from_, part.count,
-               part.type, to_, part.count, part.type, call_.root, world_.handle());
+      blocking_("MPI_Gather", MPI_Gather, is_root && from_ == own_part(to_) ? MPI_IN_PLACE : from_, part.count,
+                part.type, to_, part.count, part.type, call_.root, world_.handle());
     } else {
-      blocking("MPI_Scatter", MPI_Scatter, from_, part.count, part.type,
-               is_root && to_ == own_part(from_) ? MPI_IN_PLACE : to_, part.count, part.type, call_.root,
-               world_.handle());
+      blocking_("MPI_Scatter", MPI_Scatter, from_, part.count, part.type,
+                is_root && to_ == own_part(from_) ? MPI_IN_PLACE : to_, part.count, part.type, call_.root,
+                world_.handle());
     }
   }
 
-  /// The lists are kept, so that a timed step does not allocate.
   void uneven() const {
     const int ranks = world_.size();
     if (call_.count * ranks > most_) {
@@ -122,7 +170,7 @@ class Translation {
       list_messages(call_, world_, sends, receives);
       return exchange(world_, sends, receives);
     }
-    static std::vector<int> numbers;
+    auto& numbers = blocking_.list();
     numbers.resize(4 * call_.sends.size());
     int *sent = numbers.data(), *sent_at = sent + ranks, *received = sent_at + ranks, *received_at = received + ranks;
     for (int peer = 0; peer < ranks; ++peer) {
@@ -132,14 +180,14 @@ class Translation {
       received_at[peer] = static_cast<int>(call_.receives[peer].first);
     }
     MPI_Datatype type = datatype_for(call_.type);
-    blocking("MPI_Alltoallv", MPI_Alltoallv, from_, sent, sent_at, type, to_, received, received_at, type,
-             world_.handle());
+    blocking_("MPI_Alltoallv", MPI_Alltoallv, from_, sent, sent_at, type, to_, received, received_at, type,
+              world_.handle());
   }
 
- private:
   MPI_Op operation() const { return operation_for(call_.type, call_.reduction); }
   const char* own_part(const char* parts) const { return parts + world_.rank() * bytes_; }
 
+  Caller blocking_;
   const World& world_;
   const Collective& call_;
   char *from_, *to_;
@@ -149,29 +197,13 @@ class Translation {
 }  // namespace
 
 const void* run(const World& world, const Collective& call, Index most) {
-  using Kind = Collective::Kind;
-  const Translation translation(world, call, most);
-  switch (call.kind) {
-    case Kind::reduce_scatter:
-      return translation.reduce_scatter();
-    case Kind::broadcast:
-      return translation.broadcast();
-    case Kind::all_reduce:
-      translation.all_reduce();
-      break;
-    case Kind::reduce:
-      translation.reduce(static_cast<const char*>(call.from), call.root);
-      break;
-    case Kind::ring:
-      translation.ring();
-      break;
-    case Kind::uneven:
-      translation.uneven();
-      break;
-    default:
-      translation.move_parts();
-  }
-  return call.to;
+  return Translation(CallNow(), world, call, most).all();
+}
+
+std::function<void()> as_one_call(const World& world, const Collective& call) {
+  std::function<void()> kept;
+  if (call.part_bytes() * world.size() > max_mpi_count) return {};
+  return Translation(KeepCall{&kept}, world, call, max_mpi_count).all() == call.to ? kept : nullptr;
 }
 
 void exchange(const World& world, std::span<const Message> sends, std::span<const Message> receives) {

@@ -25,7 +25,12 @@ class DirectMpi final : public Transport {
     stream.copy("tributary::comm::own_share", static_cast<char*>(call.to), static_cast<const char*>(result),
                 call.part_bytes());
     if (averages) mpi::finish_average(stream, call.to, call.count, call.type, world().size());
-    if (is_ready()) stream.wait(before_mpi);
+    if (is_ready() && stream.is_asynchronous()) stream.wait(before_mpi);
+  }
+
+  std::function<void()> short_cut(const Collective& call) override {
+    validate(call);
+    return call.reduction == Reduction::avg ? nullptr : mpi::as_one_call(world(), call);
   }
 
  private:

@@ -31,6 +31,10 @@ std::pair<const char*, std::uint64_t> Waiting::current() {
   return {wait_reason.load(), wait_serial.load()};
 }
 
+bool is_observed() {
+  return recorder != nullptr || is_profiled();
+}
+
 Region::Region(const char* label) {
   push_region(label);
 }

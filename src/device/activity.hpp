@@ -24,6 +24,9 @@ class Waiting {
   const char* outer_;
 };
 
+/// Whether a Recorder or a Kokkos tool sees the Operations.
+bool is_observed();
+
 /// A Kokkos Tools region.
 class Region {
  public:

@@ -13,6 +13,9 @@
 namespace tributary::device {
 namespace {
 
+// Known once a Runtime has started Kokkos, which takes as long to say it as MPI takes for a short message.
+bool has_no_tool = false;
+
 /// Kokkos ignores a flag that it does not know, and aborts on a bad value.
 void validate(const std::string& flag) {
   using study::Kind;
@@ -89,7 +92,7 @@ const std::vector<int>& host_cpus() {
 }
 
 bool is_profiled() {
-  return Kokkos::Tools::profileLibraryLoaded();
+  return !has_no_tool && Kokkos::Tools::profileLibraryLoaded();
 }
 
 void push_region(const char* label) {
@@ -122,6 +125,7 @@ Runtime::Runtime(const std::vector<std::string>& flags, const Defaults& defaults
   std::transform(words.begin(), words.end(), argv.begin(), [](auto& word) { return word.data(); });
   auto argc = static_cast<int>(words.size());
   Kokkos::initialize(argc, argv.data());
+  has_no_tool = !is_profiled();
   compat::fence(ExecutionSpace(), "tributary::device: the default instance is idle from here on");
 }
 

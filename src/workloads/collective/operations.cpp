@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <tributary/device/activity.hpp>
+
 namespace tributary::collective {
 
 Operations::Operations(const Options& options, Index count, std::vector<std::shared_ptr<comm::Communicator>> lanes)
@@ -21,6 +23,7 @@ Operations::Operations(const Options& options, Index count, std::vector<std::sha
   if (options.overlap) bucket_ = std::min(bucket_, options.bucket_bytes / element_ / parts);
   bucket_ = std::max<Index>(bucket_, 1);
   if (options.pattern.is_parted) bucket_ = (bucket_ + granule_ - 1) / granule_ * granule_;
+  buckets_ = std::max<Index>((count_ + bucket_ - 1) / bucket_, 1);
   for (const auto& [each, times] : {std::pair(bucket_, count_ / bucket_), std::pair(count_ % bucket_, Index{1})}) {
     const auto shape = shape_for(each);
     input_length_ += times * shape.input;
@@ -106,6 +109,7 @@ void Operations::allocate() {
       step.call.from = sets_aside_ ? aside + index * element_ : step.input;
       step.call.to = output + (written + (options_.in_place ? shape.output_at : 0)) * element_;
       step.call.sends = shape.sends, step.call.receives = receives_[b];
+      step.short_cut = step.lane->short_cut(step.call);
       steps_.push_back(step);
       read += options_.in_place ? std::max(shape.input, shape.output) : shape.input;
       written += options_.in_place ? std::max(shape.input, shape.output) : shape.output;
@@ -122,6 +126,7 @@ void Operations::refill(const Stream& stream) {
 
 void Operations::promise_ready(bool is_ready) {
   for (const auto& lane : lanes_) lane->promise_ready(is_ready && !sets_aside_);
+  takes_short_cuts_ = is_ready && !sets_aside_ && !device::is_observed();
 }
 
 void Operations::set_aside(const Stream& stream, const Step& step) const {

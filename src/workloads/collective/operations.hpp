@@ -15,7 +15,7 @@ class Operations {
   /// Allocates nothing. `lanes` has a communicator for each stream, or one for all, on the ranks of one group.
   Operations(const Options& options, Index count, std::vector<std::shared_ptr<comm::Communicator>> lanes);
 
-  Index buckets() const { return (count_ + bucket_ - 1) / bucket_ + (count_ == 0 ? 1 : 0); }
+  Index buckets() const { return buckets_; }
   /// The size of one operation, as nccl-tests counts it.
   Index bytes() const { return std::max(input_length_, output_length_) * element_; }
   double buffer_bytes() const;
@@ -38,7 +38,8 @@ class Operations {
   void end_batch() { lanes_.front()->end_batch(); }
 
   void run(const std::vector<Stream>& streams, Index set, Index bucket) {
-    const Step& step = steps_[set * std::ssize(shapes_) + bucket];
+    const Step& step = steps_[set * buckets_ + bucket];
+    if (takes_short_cuts_ && step.short_cut) return step.short_cut();
     if (sets_aside_) set_aside(streams[step.stream], step);
     step.lane->run(streams[step.stream], step.call);
   }
@@ -53,6 +54,7 @@ class Operations {
     Index stream;
     char* input;
     Share indices;  ///< of its inputs, among all of this rank's
+    std::function<void()> short_cut = {};
   };
 
   Shape shape_for(Index count) const;
@@ -65,9 +67,9 @@ class Operations {
   std::vector<std::shared_ptr<comm::Communicator>> lanes_;
   const comm::World& group_;
   Values values_;
-  Index element_, granule_, count_, bucket_, round_ = 0;
+  Index element_, granule_, count_, bucket_, buckets_ = 1, round_ = 0;
   Index input_length_ = 0, output_length_ = 0;  // of one operation
-  bool sets_aside_;
+  bool sets_aside_, takes_short_cuts_ = false;
   std::vector<std::shared_ptr<void>> memory_, registrations_;
   std::span<char> outputs_;
   std::vector<Shape> shapes_;  // by bucket
