@@ -95,7 +95,9 @@ def test_links_measures_every_pair_on_each_transport(ranks):
         assert case["status"] == "passed" and results["ends"] == list(range(ranks))
         for matrix in (results["gb_s"], results["latency_seconds"]):
             assert matrix == [list(column) for column in zip(*matrix, strict=True)]
-            assert all((value is None) if a == b else value > 0 for a, row in enumerate(matrix) for b, value in enumerate(row))
+            assert all(
+                (value is None) if a == b else value > 0 for a, row in enumerate(matrix) for b, value in enumerate(row)
+            )
         assert case["fom"]["value"] == min(rate for row in results["gb_s"] for rate in row if rate)
         assert (results["host_link_gb_s"] is not None) == on_gpu()
 
@@ -118,7 +120,12 @@ def test_expectations_make_a_deck_a_contract(tmp_path):
         "required": {**small, "min_ranks": 9, "require": True},
     }
     done = run_deck(tmp_path, "logreg", cases, status=1)
-    words = {"fom": "--min-fom", "seconds": "--max-seconds", "efficiency": "efficiency is missing", "required": "skipped"}
+    words = {
+        "fom": "--min-fom",
+        "seconds": "--max-seconds",
+        "efficiency": "efficiency is missing",
+        "required": "skipped",
+    }
     for name, case in done.cases.items():
         assert [words.get(name, "") in sentence for sentence in case["missed"]] == [True] * (name in words)
     assert "MISSED fom: " in done.out and "VERDICT FAILED" in done.out and "4 missed an expectation" in done.out

@@ -20,10 +20,23 @@ def moved(pattern, asked, ranks):
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4, 5])
 def test_every_pattern_in_and_out_of_place(tmp_path, ranks):
-    how = {"pattern": "all", "comm": transports(), "iters": 1, "warmup": 0, "root": ranks // 2, "in_place": [False, True]}
+    how = {
+        "pattern": "all",
+        "comm": transports(),
+        "iters": 1,
+        "warmup": 0,
+        "root": ranks // 2,
+        "in_place": [False, True],
+    }
     cases = {
         "types": {**how, "count": 1003, "datatype": "all" if ranks == 3 else "half"},
-        "ops": {**how, "pattern": ["reduce", "reducescatter"], "count": 300, "op": "all", "datatype": ["int8", "bfloat16"]},
+        "ops": {
+            **how,
+            "pattern": ["reduce", "reducescatter"],
+            "count": 300,
+            "op": "all",
+            "datatype": ["int8", "bfloat16"],
+        },
         # Longer than the ring of chunks, and not a whole number of them.
         "long": {**how, "count": 700_001},
         "tuned": {**how, "count": 999, "streams": 2, "rotate": 3, "unalign": 1, "iters": 2, "agg-iters": 2},
@@ -62,7 +75,11 @@ def test_a_timed_step_allocates_nothing_and_direct_mpi_waits_once(tmp_path):
     [
         ("--split 'mod 2'", {}, ["group 0 (ranks 0, 2, 4)", "group 1 (ranks 1, 3)"]),
         ("", {"NCCL_TESTS_SPLIT": "/0x3"}, ["group 0 (ranks 0, 1, 2)", "group 1 (ranks 3, 4)"]),
-        ("", {"NCCL_TESTS_SPLIT_MASK": "0x2", "NCCL_TESTS_SPLIT": "%9"}, ["group 0 (ranks 0, 1, 4)", "group 2 (ranks 2, 3)"]),
+        (
+            "",
+            {"NCCL_TESTS_SPLIT_MASK": "0x2", "NCCL_TESTS_SPLIT": "%9"},
+            ["group 0 (ranks 0, 1, 4)", "group 2 (ranks 2, 3)"],
+        ),
     ],
 )
 def test_groups_run_at_once_and_the_slowest_is_named(flag, env, groups):
@@ -83,7 +100,10 @@ def test_groups_run_at_once_and_the_slowest_is_named(flag, env, groups):
         ("--split 'DIV 2'", 'the split "DIV 2" leaves group 1 (rank 2) alone'),
         ("--split 'MOD 0'", '--split: "MOD 0" divides by zero'),
         ("--split halves", '--split: "halves" is not a split'),
-        ("--pattern allgather -b 8 -e 8", "allgather gives each of 3 ranks a multiple of 16 bytes, so its least size is 48"),
+        (
+            "--pattern allgather -b 8 -e 8",
+            "allgather gives each of 3 ranks a multiple of 16 bytes, so its least size is 48",
+        ),
         ("-g 2", "mpirun -np N with N = 2 for each rank"),
     ],
 )

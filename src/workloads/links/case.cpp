@@ -75,7 +75,7 @@ class LinksCase final : public Case {
   }
   void finish() override {}
 
-  /// The timed step leaves only its last message, so every pair swaps once more.
+  /// The timed step leaves only its last message, so every pair makes one more round trip.
   study::Check check() override {
     const auto last = std::find_if(peers_.rbegin(), peers_.rend(), [](int peer) { return peer >= 0; });
     study::Check found{0, 0, "the bytes of each message"};
@@ -87,7 +87,7 @@ class LinksCase final : public Case {
     if (last != peers_.rend()) inspect(*last);
     probe_->refill();
     for (const int peer : peers_) {
-      if (peer >= 0) probe_->swap(peer), inspect(peer);
+      if (peer >= 0) probe_->round_trip(peer), inspect(peer);
     }
     return found;
   }

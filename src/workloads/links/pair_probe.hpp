@@ -18,8 +18,7 @@ class PairProbe {
   /// One way: half of a round trip. The lower rank's figures are the pair's.
   measure::Link measure(int peer);
 
-  /// One round trip.
-  void swap(int peer) { trips(peer, bytes_, 1); }
+  void round_trip(int peer) { trips(peer, bytes_, 1); }
   /// The bytes that are not those of `peer`, in the last message.
   Index wrong_bytes(int peer) const;
 
