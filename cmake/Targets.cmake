@@ -12,6 +12,10 @@ target_compile_options(tributary_settings INTERFACE -Wall -Wextra -Wshadow -Wno-
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 sees overlapping copies in ordinary string concatenation (its bug 105329).
   target_compile_options(tributary_settings INTERFACE -Wno-restrict)
+  if(CMAKE_UNITY_BUILD)
+    # It then takes each source file for a header.
+    target_compile_options(tributary_settings INTERFACE -Wno-subobject-linkage)
+  endif()
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL "IntelLLVM")
   # Its default would remove the tests for NaN on which the checks rest.
   target_compile_options(tributary_settings INTERFACE -fp-model=precise -Wno-pass-failed)
