@@ -109,9 +109,10 @@ class Translation {
   void reduce(const char* from, int root) const {
     const bool is_root = world_.rank() == root;
     in_pieces(call_.count, most_, [&](Index first, Index length) {
-      blocking_("MPI_Reduce", MPI_Reduce, is_root && from == to_ ? MPI_IN_PLACE : from + first * element_,
-                is_root ? to_ + first * element_ : nullptr, length, datatype_for(call_.type), operation(), root,
-                world_.handle());
+      const void* terms = is_root && from == to_ ? MPI_IN_PLACE : from + first * element_;
+      if (terms == MPI_IN_PLACE && !reduces_in_place_at(root)) terms = copy_on_host(from + first * element_, length);
+      blocking_("MPI_Reduce", MPI_Reduce, terms, is_root ? to_ + first * element_ : nullptr, length,
+                datatype_for(call_.type), operation(), root, world_.handle());
     });
   }
 
@@ -184,6 +185,16 @@ class Translation {
               world_.handle());
   }
 
+  /// Through MPI, which can read wherever the data lie. The copy lasts until the next.
+  const void* copy_on_host(const char* from, Index count) const {
+    static std::vector<char> copy;
+    copy.resize(count * element_);
+    MPI_Datatype type = datatype_for(call_.type);
+    blocking_("MPI_Sendrecv", MPI_Sendrecv, from, count, type, world_.rank(), data_tag, copy.data(), count, type,
+              world_.rank(), data_tag, world_.handle(), MPI_STATUS_IGNORE);
+    return copy.data();
+  }
+
   MPI_Op operation() const { return operation_for(call_.type, call_.reduction); }
   const char* own_part(const char* parts) const { return parts + world_.rank() * bytes_; }
 
@@ -203,6 +214,7 @@ const void* run(const World& world, const Collective& call, Index most) {
 std::function<void()> as_one_call(const World& world, const Collective& call) {
   std::function<void()> kept;
   if (call.part_bytes() * world.size() > max_mpi_count) return {};
+  if (call.kind == Collective::Kind::reduce && call.from == call.to && !reduces_in_place_at(call.root)) return {};
   return Translation(KeepCall{&kept}, world, call, max_mpi_count).all() == call.to ? kept : nullptr;
 }
 

@@ -9,6 +9,15 @@ namespace tributary::comm::mpi {
 /// max.
 bool misorders_unsigned();
 
+/// MPICH 4.0 crashes in MPI_Reduce in place at any other root than 0. That root then reduces from a copy.
+inline bool reduces_in_place_at([[maybe_unused]] int root) {
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40200000
+  return root == 0;
+#else
+  return true;
+#endif
+}
+
 MPI_Datatype datatype_for(Type type);
 /// The sum for Reduction::avg, which `finish_average` completes.
 MPI_Op operation_for(Type type, Reduction reduction);

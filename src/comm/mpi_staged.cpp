@@ -21,7 +21,7 @@ constexpr Index most_chunks_in_slot = 8;
 /// Whether the result replaces the input in the staging buffer.
 bool is_staged_in_place(const Collective& call) {
   using Kind = Collective::Kind;
-  return call.kind == Kind::all_reduce || call.kind == Kind::reduce || call.kind == Kind::broadcast;
+  return call.kind == Kind::all_reduce || call.kind == Kind::broadcast;
 }
 
 /// The most parts that any of `ranks` stages.

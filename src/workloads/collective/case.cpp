@@ -201,6 +201,10 @@ class CollectiveCase final : public Case {
       notes.emplace_back(options_.is_scaled ? "MPI has no mulsum, so each time includes a kernel that scales the input"
                                             : "in place, each time includes a copy of the input to another buffer");
     }
+    if (options_.pattern.kind == comm::Collective::Kind::reduce && options_.in_place && options_.transport == "mpi" &&
+        !comm::mpi::reduces_in_place_at(static_cast<int>(options_.root))) {
+      notes.emplace_back("this MPI cannot reduce in place at this root, so each time includes a copy of its input");
+    }
     const bool is_ordering = options_.reduction == comm::Reduction::min || options_.reduction == comm::Reduction::max;
     if (is_ordering && options_.pattern.reduces() &&
         comm::type_names[static_cast<int>(options_.type)].starts_with("uint") && !is_nccl_ &&
