@@ -84,7 +84,7 @@ Workload workload(const collective::Pattern& pattern) {
 }
 
 Order order(const collective::Pattern& pattern, std::vector<std::string> arguments, const study::Catalogue& catalogue) {
-  if (std::getenv("NCCL_TESTS_DEVICE") != nullptr) {
+  if (const char* device = std::getenv("NCCL_TESTS_DEVICE"); device != nullptr && *device != 0) {
     throw InputError("NCCL_TESTS_DEVICE does not choose the GPU here; set KOKKOS_DEVICE_ID in its place");
   }
   arguments.insert(arguments.begin(), {"collective", "--quiet", "--no-limits"});

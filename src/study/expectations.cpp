@@ -60,9 +60,15 @@ void hold_to_baseline(CaseResult& result, const Baseline& baseline, double toler
   }
   const double share =
       result.fom && good->fom ? *result.fom / *good->fom : good->seconds.median / result.seconds->median;
-  const double least =
-      (1 - tolerance) / (1 + result.luck) / (1 + 3 * std::hypot(result.seconds->noise, good->seconds.noise));
-  if (share >= least) return;
+  const double least_if_quiet = (1 - tolerance) / (1 + result.luck);
+  const double least = least_if_quiet / (1 + 3 * std::hypot(result.seconds->noise, good->seconds.noise));
+  if (share >= least_if_quiet) return;
+  if (share >= least) {
+    result.notes.push_back(
+        formatted("it runs at {} of the baseline's speed, but the times are too noisy to call that a miss",
+                  with_unit(share, Unit::percent)));
+    return;
+  }
   result.missed.push_back(formatted("it runs at {} of the baseline's speed; the tolerance and the noise allow {}",
                                     with_unit(share, Unit::percent), with_unit(least, Unit::percent)));
 }

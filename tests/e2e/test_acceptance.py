@@ -137,6 +137,8 @@ def test_a_baseline_sets_the_expectations_of_any_run(tmp_path):
         case = {**results["cases"][0], "fom": {"value": results["cases"][0]["fom"]["value"] * factor}}
         good.write_text(json.dumps({**results, "cases": [case]}))
         assert len(run(f"{SMALL} --baseline {good}", status=status).cases["logreg"]["missed"]) == status
+    good.write_text(json.dumps({**results, "cases": [{**case, "seconds": {"samples": [1, 1, 1e9]}}]}))
+    assert "too noisy to call that a miss" in run(f"{SMALL} --baseline {good}").cases["logreg"]["notes"][0]
     other = run(f"{SMALL} --rows 3000 --baseline {good}").cases["logreg"]
     assert other["notes"] == ["not compared: the baseline has --rows 2000, not 3000"]
     (cut := tmp_path / "cut.json").write_text(good.read_text()[:200])

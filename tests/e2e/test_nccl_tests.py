@@ -65,3 +65,8 @@ def test_the_least_bandwidth(least, status, word):
     done = perf("all_reduce", "-b 1K -e 4K -f 2", status=status, env={"NCCL_TESTS_MIN_BW": least})
     assert re.search(rf"^# Avg bus bandwidth    : \S+ {word}$", done.out, re.M)
     assert "# Out of bounds values : 0 OK\n" in done.out
+
+
+def test_an_empty_variable_is_unset():
+    env = {f"NCCL_TESTS_{name}": "" for name in ("SPLIT", "SPLIT_MASK", "MIN_BW", "DEVICE", "ALLTOALLV_SPREAD")}
+    assert len(table(perf("alltoallv", "-b 1K -e 1K", env=env))[1]) == 1

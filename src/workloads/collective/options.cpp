@@ -38,26 +38,32 @@ std::vector<Index> sizes_in_range(study::Parameters& parameters, Index element) 
   return sizes;
 }
 
+/// Null if it is unset or empty, as a script may export it.
+const char* variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != 0 ? value : nullptr;
+}
+
 /// The variables of nccl-tests stand in for flags that were not given.
 void read_variables(study::Parameters& parameters) {
   std::string origin = "--split";
-  if (const char* mask = std::getenv("NCCL_TESTS_SPLIT_MASK"); mask != nullptr && !parameters.has("split")) {
+  if (const char* mask = variable("NCCL_TESTS_SPLIT_MASK"); mask != nullptr && !parameters.has("split")) {
     const std::string digits = mask;
     parameters.set("split", (digits.find_first_of("xX") == std::string::npos ? "AND 0x" : "AND ") + digits);
     origin = "NCCL_TESTS_SPLIT_MASK";
   }
-  if (const char* rule = std::getenv("NCCL_TESTS_SPLIT"); rule != nullptr && *rule != 0 && !parameters.has("split")) {
+  if (const char* rule = variable("NCCL_TESTS_SPLIT"); rule != nullptr && !parameters.has("split")) {
     parameters.set("split", rule);
     origin = "NCCL_TESTS_SPLIT";
   }
   if (parameters.has("split")) parameters.set("split", comm::Split(parameters.text("split"), origin).text());
-  if (const char* least = std::getenv("NCCL_TESTS_MIN_BW"); least != nullptr && !parameters.has("min-bw")) {
+  if (const char* least = variable("NCCL_TESTS_MIN_BW"); least != nullptr && !parameters.has("min-bw")) {
     const Option number{.key = "", .kind = Kind::real, .least = 0, .sweeps = false};
     parameters.set("min-bw", parse_setting(number, {least}, "NCCL_TESTS_MIN_BW").front().value);
   }
-  const char* spread = std::getenv("NCCL_TESTS_ALLTOALLV_SPREAD");
+  const char* spread = variable("NCCL_TESTS_ALLTOALLV_SPREAD");
   if (parameters.is("pattern", "alltoallv") &&
-      (std::getenv("NCCL_TESTS_ALLTOALLV_MATRIX_FILE") != nullptr || (spread != nullptr && std::atof(spread) < 1))) {
+      (variable("NCCL_TESTS_ALLTOALLV_MATRIX_FILE") != nullptr || (spread != nullptr && std::atof(spread) < 1))) {
     throw InputError(
         "alltoallv's parts grow with the distance between ranks, so unset NCCL_TESTS_ALLTOALLV_SPREAD and "
         "NCCL_TESTS_ALLTOALLV_MATRIX_FILE; alltoall has equal parts");
