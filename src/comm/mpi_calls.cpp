@@ -1,8 +1,10 @@
 #include <tributary/comm/mpi_calls.hpp>
 
 #include <algorithm>
+#include <cstring>
 
 #include <tributary/comm/peer_wait.hpp>
+#include <tributary/device/runtime.hpp>
 #include <tributary/io/format.hpp>
 
 namespace tributary::comm::mpi {
@@ -27,12 +29,20 @@ struct CallNow {
 struct KeepCall {
   template <class Function, class... Arguments>
   void operator()(const char* name, Function function, Arguments... arguments) const {
-    *kept = [=, own = numbers] { CallNow()(name, function, arguments...); };
+    *kept = [=, own = numbers, then = then] {
+      CallNow()(name, function, arguments...);
+      if (then.bytes > 0) std::memcpy(then.to, then.from, then.bytes);
+    };
   }
 
   std::vector<int>& list() const { return *numbers; }
 
   std::function<void()>* kept;
+  struct {
+    void* to = nullptr;
+    const void* from = nullptr;
+    Index bytes = 0;
+  } then = {};
   std::shared_ptr<std::vector<int>> numbers = std::make_shared<std::vector<int>>();
 };
 
@@ -215,7 +225,11 @@ std::function<void()> as_one_call(const World& world, const Collective& call) {
   std::function<void()> kept;
   if (call.part_bytes() * world.size() > max_mpi_count) return {};
   if (call.kind == Collective::Kind::reduce && call.from == call.to && !reduces_in_place_at(call.root)) return {};
-  return Translation(KeepCall{&kept}, world, call, max_mpi_count).all() == call.to ? kept : nullptr;
+  const void* const result = Translation(KeepCall{&kept}, world, call, max_mpi_count).all();
+  if (result == call.to) return kept;
+  if (!device::build().runs_on_host) return {};
+  Translation(KeepCall{&kept, {call.to, result, call.part_bytes()}}, world, call, max_mpi_count).all();
+  return kept;
 }
 
 void exchange(const World& world, std::span<const Message> sends, std::span<const Message> receives) {

@@ -3,18 +3,20 @@
 #include <chrono>
 
 #include <tributary/device/activity.hpp>
+#include <tributary/device/wait_state.hpp>
 
 namespace tributary::comm {
 
 /// Marks a blocking MPI call: it falls under the deadline, and its time is not the rank's own work.
 class PeerWait {
  public:
-  explicit PeerWait(const char* reason) : waiting_(reason) {
+  explicit PeerWait(const char* reason) : outer_(device::wait_state::change_to(reason)) {
     if (total_ != nullptr) start_ = Clock::now();
   }
   PeerWait(const PeerWait&) = delete;
   ~PeerWait() {
     if (total_ != nullptr) *total_ += std::chrono::duration<double>(Clock::now() - start_).count();
+    device::wait_state::change_to(outer_);
   }
 
   /// Adds the seconds of every later wait to `*total`. With null, no wait reads the clock.
@@ -23,7 +25,7 @@ class PeerWait {
  private:
   using Clock = std::chrono::steady_clock;
   static inline double* total_ = nullptr;
-  device::Waiting waiting_;
+  const char* outer_;
   Clock::time_point start_;
 };
 

@@ -1,34 +1,23 @@
 #include <tributary/device/activity.hpp>
 
-#include <atomic>
-
 #include <tributary/device/runtime.hpp>
+#include <tributary/device/wait_state.hpp>
 
 namespace tributary::device {
 namespace {
 
-std::atomic<const char*> wait_reason = nullptr;
-std::atomic<std::uint64_t> wait_serial = 0;
 Recorder* recorder = nullptr;
-
-const char* begin_wait(const char* reason) {
-  // One thread writes these, so it needs no locked instruction, which would show in the latency of a short message.
-  wait_serial.store(wait_serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  const char* const outer = wait_reason.load(std::memory_order_relaxed);
-  wait_reason.store(reason, std::memory_order_release);
-  return outer;
-}
 
 }  // namespace
 
-Waiting::Waiting(const char* reason) : outer_(begin_wait(reason)) {}
+Waiting::Waiting(const char* reason) : outer_(wait_state::change_to(reason)) {}
 
 Waiting::~Waiting() {
-  begin_wait(outer_);
+  wait_state::change_to(outer_);
 }
 
 std::pair<const char*, std::uint64_t> Waiting::current() {
-  return {wait_reason.load(), wait_serial.load()};
+  return {wait_state::reason.load(), wait_state::serial.load()};
 }
 
 bool is_observed() {

@@ -240,7 +240,10 @@ class CollectiveCase final : public Case {
     const bool waits_for_each = options_.blocking == Blocking::then_barrier || options_.blocking == Blocking::each;
     const bool is_batch = options_.batched > 1 && !waits_for_each && !operations_.sets_aside();
     operations_.promise_ready(true);
-    for (Index iteration = 0, set = 0; iteration < options_.iterations; ++iteration) {
+    // A short message would notice even the tests of the general loop.
+    const bool is_plain = options_.blocking == Blocking::never && !is_batch && !clock_ && communicates && passes == 0;
+    if (is_plain) operations_.run_in_turn(streams_, options_.iterations * options_.batched);
+    for (Index iteration = 0, set = 0; iteration < options_.iterations && !is_plain; ++iteration) {
       if (clock_) clock_->start(streams_.front(), iteration);
       if (is_batch) operations_.begin_batch();
       for (Index i = 0; i < options_.batched; ++i, set = set + 1 == options_.rotation ? 0 : set + 1) {

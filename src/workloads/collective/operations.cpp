@@ -129,6 +129,11 @@ void Operations::promise_ready(bool is_ready) {
   takes_short_cuts_ = is_ready && !sets_aside_ && !device::is_observed();
 }
 
+void Operations::run_in_turn(const std::vector<Stream>& streams, Index count) {
+  const Step *const first = steps_.data(), *const last = &steps_.back(), *step = first;
+  for (Index left = count * buckets_; left > 0; --left, step = step == last ? first : step + 1) run(streams, *step);
+}
+
 void Operations::set_aside(const Stream& stream, const Step& step) const {
   auto* const aside = static_cast<char*>(const_cast<void*>(step.call.from));
   if (options_.is_scaled)

@@ -38,11 +38,11 @@ class Operations {
   void end_batch() { lanes_.front()->end_batch(); }
 
   void run(const std::vector<Stream>& streams, Index set, Index bucket) {
-    const Step& step = steps_[set * buckets_ + bucket];
-    if (takes_short_cuts_ && step.short_cut) return step.short_cut();
-    if (sets_aside_) set_aside(streams[step.stream], step);
-    step.lane->run(streams[step.stream], step.call);
+    run(streams, steps_[set * buckets_ + bucket]);
   }
+
+  /// Runs `count` whole operations back to back, round the sets.
+  void run_in_turn(const std::vector<Stream>& streams, Index count);
 
   /// This rank's wrong elements, in the first `sets`, after one operation on each.
   Index count_wrong(const Stream& stream, Index sets) const;
@@ -56,6 +56,12 @@ class Operations {
     Share indices;  ///< of its inputs, among all of this rank's
     std::function<void()> short_cut = {};
   };
+
+  void run(const std::vector<Stream>& streams, const Step& step) const {
+    if (takes_short_cuts_ && step.short_cut) return step.short_cut();
+    if (sets_aside_) set_aside(streams[step.stream], step);
+    step.lane->run(streams[step.stream], step.call);
+  }
 
   Shape shape_for(Index count) const;
   comm::Collective call_for(Index count) const;
