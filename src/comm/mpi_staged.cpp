@@ -16,7 +16,7 @@ constexpr const char* mpi_uses_staging = "tributary::comm: MPI uses the staging 
 // One chunk arrives, one is reduced and one leaves; the fourth absorbs their uneven pace.
 constexpr Index slots = 4;
 // A slot holds up to so many whole chunks. Beyond that, the pieces of its parts get shorter.
-constexpr Index most_chunks_in_slot = 8;
+constexpr Index most_chunks_in_slot = 4;
 
 /// Whether the result replaces the input in the staging buffer.
 bool is_staged_in_place(const Collective& call) {
@@ -28,6 +28,20 @@ bool is_staged_in_place(const Collective& call) {
 Index staged_parts(const Collective& call, int ranks) {
   return is_staged_in_place(call) ? 1 : call.parts_sent(call.root, ranks) + call.parts_received(call.root, ranks);
 }
+
+/// What a rank gives to itself unchanged, as the numbers of that part among those sent and received.
+struct OwnPart {
+  OwnPart() = default;
+  OwnPart(const Collective& call, int rank, int ranks) {
+    const int parts_sent = call.parts_sent(rank, ranks), parts_received = call.parts_received(rank, ranks);
+    if (call.reduces() || call.kind == Collective::Kind::ring || parts_sent == 0 || parts_received == 0) return;
+    sent = parts_sent > 1 ? rank : 0, received = parts_received > 1 ? rank : 0;
+    is_shared = call.kind == Collective::Kind::all_gather || call.kind == Collective::Kind::broadcast;
+  }
+
+  int sent = -1, received = -1;
+  bool is_shared = false;  ///< with other ranks, so that it must still go to the host
+};
 
 /// The `piece` of a `part`, counted from that part's start.
 Share clipped(Share part, Share piece) {
@@ -46,7 +60,7 @@ class StagedMpi final : public Transport {
   double staging_for(const Collective& call) const override {
     const Index parts = staged_parts(call, world().size());
     if (chunk_bytes_ == 0) return staging_bytes(static_cast<double>(parts) * static_cast<double>(call.part_bytes()));
-    const Index slot = std::min(parts * best_piece(call.part_bytes()), most_chunks_in_slot * chunk_bytes_);
+    const Index slot = std::min(parts * best_piece(call), most_chunks_in_slot * chunk_bytes_);
     return static_cast<double>(slots * std::max({slot, chunk_bytes_, 16 * parts}));
   }
 
@@ -58,30 +72,37 @@ class StagedMpi final : public Transport {
   }
 
   /// Brings the same piece of every part to the host, lets MPI work on those, and takes its results back. The copies
-  /// of one chunk overlap MPI's work on another.
+  /// of one chunk overlap MPI's work on another. Where there are several, a rank's own part stays on the device.
   void run(const Stream& stream, const Collective& call) override {
     validate(call);
     const device::Operation operation(stream, call.label());
     const Index length = piece_length(call);
     stream.wait_for(staging_free_);
     if (call.count <= length) {
-      fetch(stream, call, {0, call.count}, staging_.data());
+      fetch(stream, call, {0, call.count}, staging_.data(), {});
       stream.wait(mpi_uses_staging);
-      deliver(stream, call, {0, call.count}, staging_.data());
+      deliver(stream, call, {0, call.count}, staging_.data(), {});
     } else {
       staging_free_.record(stream);
       down_.wait_for(staging_free_);
+      const OwnPart own(call, world().rank(), world().size());
+      if (own.sent >= 0) {
+        const Share from = call.sent(own.sent), to = call.received(own.received);
+        const Index element = size_of(call.type);
+        stream.copy("tributary::comm::own_share", static_cast<char*>(call.to) + to.first * element,
+                    static_cast<const char*>(call.from) + from.first * element, to.count * element);
+      }
       const Index chunks = (call.count + length - 1) / length;
       const auto slot_of = [&](Index i) { return staging_.data() + i % slots * (staging_.size() / slots); };
       const auto piece_of = [&](Index i) { return Share{i * length, std::min(length, call.count - i * length)}; };
       for (Index i = 0, fetched = 0; i < chunks; ++i) {
         for (; fetched < std::min(chunks, i + slots - 1); ++fetched) {
           down_.wait_for(left_[fetched % slots]);
-          fetch(down_, call, piece_of(fetched), slot_of(fetched));
+          fetch(down_, call, piece_of(fetched), slot_of(fetched), own);
           arrived_[fetched % slots].record(down_);
         }
         arrived_[i % slots].wait(mpi_uses_staging);
-        deliver(stream, call, piece_of(i), slot_of(i));
+        deliver(stream, call, piece_of(i), slot_of(i), own);
         left_[i % slots].record(stream);
       }
     }
@@ -102,9 +123,15 @@ class StagedMpi final : public Transport {
     if (size > staging_.size()) staging_ = {"tributary::comm::staging", size, Memory::pinned};
   }
 
-  /// A short part still fills the ring, unless its pieces would be too short to hide each call's latency.
-  Index best_piece(Index part_bytes) const {
-    return std::clamp((part_bytes / slots + 15) / 16 * 16, std::max<Index>(chunk_bytes_ / 32 * 8, 8), chunk_bytes_);
+  /// What one call of MPI works on should stay in the cache, with the copies that all but an all-reduce make. A short
+  /// part still fills the ring. Neither may make pieces too short to hide each call's latency.
+  Index best_piece(const Collective& call) const {
+    const int ranks = world().size();
+    const Index parts = std::max({call.parts_sent(call.root, ranks), call.parts_received(call.root, ranks), 1});
+    const bool has_temporaries = call.reduces() && call.kind != Collective::Kind::all_reduce;
+    const Index cached = std::max(chunk_bytes_ / parts / (has_temporaries ? 2 : 1), chunk_bytes_ / 32);
+    const Index filling = std::max((call.part_bytes() / slots + 15) / 16 * 16, chunk_bytes_ / 8);
+    return std::max<Index>(std::min(cached, filling) / 8 * 8, 8);
   }
 
   /// The elements of each part in a chunk, on which all ranks agree.
@@ -113,40 +140,48 @@ class StagedMpi final : public Transport {
     require_reserved(parts * call.part_bytes(), room());
     if (chunk_bytes_ == 0) return call.count;
     require_reserved(slots * parts * 8, staging_.size());
-    return std::min(best_piece(call.part_bytes()), staging_.size() / slots / parts) / 8 * 8 / size_of(call.type);
+    return std::min(best_piece(call), staging_.size() / slots / parts) / 8 * 8 / size_of(call.type);
   }
 
-  /// Calls `copy(place in the slot, place in the buffer, bytes)` for the `piece` of each of `parts`.
+  /// Calls `copy(place in the slot, place in the buffer, bytes)` for the `piece` of each of `parts` but the `skipped`.
   template <class Part, class Copy>
-  static void for_pieces(const Collective& call, int parts, Share piece, Part part, Copy copy) {
+  static void for_pieces(const Collective& call, int parts, int skipped, Share piece, Part part, Copy copy) {
     const Index element = size_of(call.type);
     if (piece.count == call.count && call.kind != Collective::Kind::uneven)
       return copy(0, 0, parts * call.part_bytes());
     for (int i = 0; i < parts; ++i) {
       const Share own = clipped((call.*part)(i), piece);
-      if (own.count > 0) copy(i * piece.count * element, own.first * element, own.count * element);
+      if (own.count > 0 && i != skipped) copy(i * piece.count * element, own.first * element, own.count * element);
     }
   }
 
-  void fetch(const Stream& stream, const Collective& call, Share piece, char* slot) const {
-    for_pieces(call, call.parts_sent(world().rank(), world().size()), piece, &Collective::sent,
-               [&](Index staged, Index at, Index bytes) {
-                 stream.copy(to_host, slot + staged, static_cast<const char*>(call.from) + at, bytes);
+  /// Where a chunk's input and its results lie in a slot. MPI gathers to all in place, which saves it a copy.
+  std::pair<char*, char*> sides_of(const Collective& call, Share piece, char* slot) const {
+    const Index bytes = piece.count * size_of(call.type);
+    if (call.kind == Collective::Kind::all_gather && chunk_bytes_ > 0) return {slot + world().rank() * bytes, slot};
+    return {slot, slot + (is_staged_in_place(call) ? 0 : call.parts_sent(world().rank(), world().size()) * bytes)};
+  }
+
+  void fetch(const Stream& stream, const Collective& call, Share piece, char* slot, OwnPart own) const {
+    char* const input = sides_of(call, piece, slot).first;
+    for_pieces(call, call.parts_sent(world().rank(), world().size()), own.is_shared ? -1 : own.sent, piece,
+               &Collective::sent, [&](Index staged, Index at, Index bytes) {
+                 stream.copy(to_host, input + staged, static_cast<const char*>(call.from) + at, bytes);
                });
   }
 
   /// Runs MPI on a chunk that has arrived, and queues the copies of its results.
-  void deliver(const Stream& stream, const Collective& call, Share piece, char* slot) {
+  void deliver(const Stream& stream, const Collective& call, Share piece, char* slot, OwnPart own) {
     const int rank = world().rank(), ranks = world().size();
-    char* const results =
-        slot + (is_staged_in_place(call) ? 0 : call.parts_sent(rank, ranks) * piece.count * size_of(call.type));
+    const auto sides = sides_of(call, piece, slot);
+    char* const results = sides.second;
     const auto pack = [&](std::span<const Share> parts, std::vector<Share>& packed) {
       packed.clear();
       for (const Share& part : parts) packed.push_back({std::ssize(packed) * piece.count, clipped(part, piece).count});
       return std::span<const Share>(packed);
     };
     mpi::run(world(), {call.kind,
-                       slot,
+                       sides.first,
                        results,
                        piece.count,
                        call.type,
@@ -155,7 +190,7 @@ class StagedMpi final : public Transport {
                        {},
                        pack(call.sends, packed_sends_),
                        pack(call.receives, packed_receives_)});
-    for_pieces(call, call.parts_received(rank, ranks), piece, &Collective::received,
+    for_pieces(call, call.parts_received(rank, ranks), own.received, piece, &Collective::received,
                [&](Index staged, Index at, Index bytes) {
                  stream.copy(to_device, static_cast<char*>(call.to) + at, results + staged, bytes);
                });

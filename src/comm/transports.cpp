@@ -11,7 +11,7 @@ namespace tributary::comm {
 namespace {
 
 // Small enough for a chunk and MPI's temporaries to stay in cache, large enough to hide each call's latency.
-constexpr Index chunk_bytes = 1 << 20;
+constexpr Index chunk_bytes = 2 << 20;
 
 }  // namespace
 

@@ -124,3 +124,17 @@ def test_what_only_nccl_can_tune_is_noted_beside_mpi():
     assert [note.split()[0] for note in mpi["notes"]] == ["--cudagraph", "--local-register", "--cta-policy"]
     assert "of 6 queued" in mpi["results"]["timing_rule"]
     assert not has_nccl() or "of 6 replayed from a graph" in nccl["results"]["timing_rule"]
+
+
+def test_every_pattern_with_each_way_to_tune_nccl(tmp_path):
+    if not has_nccl():
+        pytest.skip("this build has no NCCL")
+    ways = {
+        "graph": {"cudagraph": 2, "streams": 2, "rotate": 2},
+        "registered": {"local_register": [1, 2]},
+        "policy": {"cta_policy": 1},
+        "scaled": {"pattern": ["allreduce", "reduce", "reducescatter"], "op": "mulsum"},
+        "overlap": {"pattern": ["allgather", "alltoall"], "overlap": True},
+    }
+    how = {"pattern": "all", "comm": "nccl", "count": 5000, "iters": 2, "warmup": 0}
+    assert_all_passed(run_deck(tmp_path, "collective", {name: {**how, **way} for name, way in ways.items()}, 2))
