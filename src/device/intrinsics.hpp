@@ -37,6 +37,13 @@ KOKKOS_FORCEINLINE_FUNCTION char* scratch_of(const Team& team) {
 #endif
 }
 
+/// Whether a team may wait for one with a lower number, because that one has started before it.
+#ifdef KOKKOS_ENABLE_SYCL
+inline constexpr bool starts_teams_in_order = false;
+#else
+inline constexpr bool starts_teams_in_order = true;
+#endif
+
 /// Starts to bring a line into the cache.
 KOKKOS_FORCEINLINE_FUNCTION void prefetch([[maybe_unused]] const void* address) {
 #ifdef __CUDA_ARCH__

@@ -56,6 +56,28 @@ struct Collection {
   }
 };
 
+template <class Real>
+void queue_version(const Stream& stream, MatrixView<const Real> x, ConstVector<Real> y, ConstVector<Real> beta,
+                   LogisticSums& running, Real* sums, Version version) {
+  constexpr const char* name = "tributary::kernels::add_logistic";
+  const Index cols = cols_of(running.partials) - 2, length = rows_of(beta);
+  require_length(name, "a row", cols_of(x), cols);
+  require_length(name, "beta", length, cols, cols + 1);
+  require_length(name, "the label vector", rows_of(y), rows_of(x));
+  if (rows_of(x) == 0) return;
+  const LogisticPass<Real> pass{x,
+                                y,
+                                ConstVector<Real>(beta.data() + (length - cols), cols),
+                                length > cols ? beta.data() : nullptr,
+                                running.partials,
+                                running.mail.data(),
+                                sums};
+  const auto run = version == Version::plain      ? logistic_plain<Real>
+                   : version == Version::for_gpus ? logistic_for_gpus<Real>
+                                                  : logistic_for_cpus<Real>;
+  running.used = std::max(running.used, run(stream, pass));
+}
+
 }  // namespace
 
 LogisticSums::LogisticSums(const Stream& stream, Index cols, Index block_rows)
@@ -71,22 +93,15 @@ double LogisticSums::bytes(Index cols, Index block_rows) {
 template <class Real>
 void add_logistic(const Stream& stream, MatrixView<const Real> x, ConstVector<Real> y, ConstVector<Real> beta,
                   LogisticSums& running, Version version) {
-  constexpr const char* name = "tributary::kernels::add_logistic";
-  const Index cols = cols_of(running.partials) - 2, length = rows_of(beta);
-  require_length(name, "a row", cols_of(x), cols);
-  require_length(name, "beta", length, cols, cols + 1);
-  require_length(name, "the label vector", rows_of(y), rows_of(x));
-  if (rows_of(x) == 0) return;
-  const LogisticPass<Real> pass{x,
-                                y,
-                                ConstVector<Real>(beta.data() + (length - cols), cols),
-                                length > cols ? beta.data() : nullptr,
-                                running.partials,
-                                running.mail.data()};
-  const auto run = version == Version::plain      ? logistic_plain<Real>
-                   : version == Version::for_gpus ? logistic_for_gpus<Real>
-                                                  : logistic_for_cpus<Real>;
-  running.used = std::max(running.used, run(stream, pass));
+  queue_version<Real>(stream, x, y, beta, running, nullptr, version);
+}
+
+template <class Real>
+void loss_and_gradient(const Stream& stream, MatrixView<const Real> x, ConstVector<Real> y, ConstVector<Real> beta,
+                       LogisticSums& running, Vector<Real> sums, Version version) {
+  const bool offers_sums = running.used == 0 && rows_of(x) > 0 && rows_of(sums) == rows_of(beta) + 1;
+  queue_version<Real>(stream, x, y, beta, running, offers_sums ? sums.data() : nullptr, version);
+  if (!offers_sums || running.used > 0) collect_logistic<Real>(stream, running, sums);
 }
 
 template <class Real>
@@ -109,10 +124,12 @@ void add_rows(const Stream& stream, MatrixView<const Real> others, Vector<Real> 
       });
 }
 
-#define TRIBUTARY_INSTANTIATE(Real)                                                                       \
-  template void add_logistic(const Stream&, MatrixView<const Real>, ConstVector<Real>, ConstVector<Real>, \
-                             LogisticSums&, Version);                                                     \
-  template void collect_logistic(const Stream&, LogisticSums&, Vector<Real>);                             \
+#define TRIBUTARY_INSTANTIATE(Real)                                                                            \
+  template void add_logistic(const Stream&, MatrixView<const Real>, ConstVector<Real>, ConstVector<Real>,      \
+                             LogisticSums&, Version);                                                          \
+  template void loss_and_gradient(const Stream&, MatrixView<const Real>, ConstVector<Real>, ConstVector<Real>, \
+                                  LogisticSums&, Vector<Real>, Version);                                       \
+  template void collect_logistic(const Stream&, LogisticSums&, Vector<Real>);                                  \
   template void add_rows(const Stream&, MatrixView<const Real>, Vector<Real>)
 TRIBUTARY_INSTANTIATE(float);
 TRIBUTARY_INSTANTIATE(double);

@@ -28,13 +28,10 @@ void add_logistic(const Stream& stream, MatrixView<const Real> x, ConstVector<Re
 template <class Real>
 void collect_logistic(const Stream& stream, LogisticSums& running, Vector<Real> sums);
 
-/// Queues both. `sums` is ready when `stream` is.
+/// Queues both, on a GPU as one launch where it can. `sums` is ready when `stream` is.
 template <class Real>
 void loss_and_gradient(const Stream& stream, MatrixView<const Real> x, ConstVector<Real> y, ConstVector<Real> beta,
-                       LogisticSums& running, Vector<Real> sums, Version version = tuned) {
-  add_logistic<Real>(stream, x, y, beta, running, version);
-  collect_logistic<Real>(stream, running, sums);
-}
+                       LogisticSums& running, Vector<Real> sums, Version version = tuned);
 
 /// Queues the addition of each row of `others` to `sums`, in order.
 template <class Real>

@@ -14,6 +14,40 @@ constexpr int longest_slice = 32;  // three such arrays of doubles take most of 
 // Offsets within a row or a team are small, and 64-bit arithmetic on them would cost registers.
 // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
 
+/// A team that follows those of the pass in their launch, and sums and clears one column of their slots as they fill.
+/// A slot's entry is its own flag: zero until it is stored, and never stored as a positive zero.
+template <class Real>
+KOKKOS_FORCEINLINE_FUNCTION void collect_column(const Crew<sliced_workers>& crew, const LogisticPass<Real>& pass,
+                                                int slots) {
+  constexpr int at_once = 4;
+  const CrewSums<sliced_workers, 1> total(crew);
+  const int place = crew.number() - slots + (pass.intercept == nullptr), width = pass.slots.extent_int(1);
+  crew.each([&](int worker) {
+    double sum = 0;
+#pragma unroll 1
+    for (int first = worker; first < slots; first += at_once * sliced_workers) {
+      auto* const top = reinterpret_cast<std::int64_t*>(&pass.slots(first, place));
+      const auto entry = [&](int k) { return top + k * sliced_workers * width; };
+      const auto exists = [&](int k) { return first + k * sliced_workers < slots; };
+      std::int64_t bits[at_once] = {};
+      for (bool is_missing = true; is_missing;) {
+        for (int k = 0; k < at_once; ++k) {
+          if (exists(k) && bits[k] == 0) bits[k] = device::load_from_all(entry(k));
+        }
+        is_missing = false;
+        for (int k = 0; k < at_once; ++k) is_missing |= exists(k) && bits[k] == 0;
+      }
+      for (int k = 0; k < at_once && exists(k); ++k) *entry(k) = 0;
+      sum += pairwise_sum<at_once>([&](int k) { return compat::bit_cast<double>(bits[k]); });
+    }
+    total.set(0, worker, sum);
+  });
+  total.add_up(crew);
+  crew.each([&](int worker) {
+    if (worker == 0) pass.sums[crew.number() - slots] = static_cast<Real>(total[0]);
+  });
+}
+
 /// A group of `Lanes` workers shares a row, with `Slice` elements to each, loaded `Width` at a time. All three are
 /// constants so that a load needs no arithmetic for its address.
 template <class Real, int Width, int Lanes, int Slice>
@@ -34,7 +68,7 @@ struct SlicedPass {
   using Exchange = Real[rows_at_once + own_rows][workers + 1];
   /// For the sums at the end, in the same memory. More would come out of the first-level cache.
   static constexpr int tile_rows = 8;
-  using Tile = double[tile_rows][workers];
+  using Tile = double[tile_rows + 2][workers];
   using Shared = char[std::max(sizeof(Exchange), sizeof(Tile))];
   static constexpr int scratch_bytes = scratch_for<Weights, Shared>;
 
@@ -46,6 +80,7 @@ struct SlicedPass {
   using Workers = typename Crew<workers>::template Own<Worker>;
 
   LogisticPass<Real> pass;
+  int teams;  ///< that take rows; any others collect
 
   /// Loads the worker's slices and labels. Beyond the last row, that one is read again, and gets the label -1.
   KOKKOS_FORCEINLINE_FUNCTION void load_rows(Index first, int worker, Worker& own) const {
@@ -75,14 +110,14 @@ struct SlicedPass {
 
   KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
     const Crew<workers> crew(team);
+    if (crew.number() >= teams) return collect_column(crew, pass, teams);
     const auto weights = crew.template scratch<Weights>();
     void* const shared = crew.template scratch<Shared>().data();
     const Scratch<Exchange> exchange(static_cast<Real*>(shared));
     const Real intercept = pass.offset();
     Workers own;
     unsigned turn = 0;
-    for (Index first = Index{crew.number()} * team_rows; first < rows_of(pass.x);
-         first += Index{crew.crews()} * team_rows) {
+    for (Index first = Index{crew.number()} * team_rows; first < rows_of(pass.x); first += Index{teams} * team_rows) {
       crew.each([&](int worker) { load_rows(first, worker, own[worker]); });
       if (turn == 0) load_weights(crew, weights);  // only now, while the first rows are on their way
       crew.each([&](int worker) {
@@ -125,17 +160,23 @@ struct SlicedPass {
 
   /// Sums what the workers hold over the groups, through `tile`.
   KOKKOS_INLINE_FUNCTION void add_to_slot(const Crew<workers>& crew, const Scratch<Tile>& tile, Workers& own) const {
-    const auto add = [&](Index place, int item, int from, int step) {
-      double sum = 0;
-#pragma unroll 8
-      for (int at = from; at < workers; at += step) sum += tile(item, at);
+    const auto add = [&](Index place, double sum) {
+      double* const entry = &pass.slots(crew.number(), place);
       // No other worker adds here, so the order is fixed; the atomic only saves the wait for a load.
-      Kokkos::atomic_add(&pass.slots(crew.number(), place), sum);
+      if (pass.sums == nullptr) return Kokkos::atomic_add(entry, sum);
+      device::store_for_all(reinterpret_cast<std::int64_t*>(entry),
+                            compat::bit_cast<std::int64_t>(sum == 0 ? -0.0 : sum));
     };
+    constexpr int fan = lesser(groups, 16), parts = 16;
+    crew.barrier();
+    crew.each([&](int worker) {
+      tile(tile_rows, worker) = own[worker].residual_sum;
+      tile(tile_rows + 1, worker) = own[worker].loss.total();
+    });
 #pragma unroll
     for (int first = 0; first < Slice; first += tile_rows) {
       const int items = lesser(Slice - first, tile_rows);
-      crew.barrier();
+      if (first > 0) crew.barrier();
       crew.each([&](int worker) {
         for (int i = 0; i < items; ++i)
           tile(i, worker) = own[worker].gradient[(first + i) / Width].at[(first + i) % Width];
@@ -145,18 +186,24 @@ struct SlicedPass {
         for (int i = worker; i < items * Lanes; i += workers) {
           const int item = i / Lanes, lane = i % Lanes;
           const int col = ((first + item) / Width * Lanes + lane) * Width + (first + item) % Width;
-          if (col < cols_of(pass.x)) add(1 + col, item, lane, Lanes);
+          double sum = 0;
+#pragma unroll 1
+          for (int from = lane; from < workers; from += fan * Lanes) {
+            sum += pairwise_sum<fan>([&](int k) { return tile(item, from + k * Lanes); });
+          }
+          if (col < cols_of(pass.x)) add(1 + col, sum);
         }
+        if (first > 0 || worker < workers - 2 * parts) return;
+        const int item = tile_rows + worker / parts % 2, part = worker % parts;
+        tile(item, part) = pairwise_sum<workers / parts>([&](int k) { return tile(item, part + k * parts); });
       });
     }
-    crew.barrier();
+    if (Slice <= tile_rows) crew.barrier();
     crew.each([&](int worker) {
-      tile(0, worker) = own[worker].residual_sum;
-      tile(1, worker) = own[worker].loss.total();
-    });
-    crew.barrier();
-    crew.each([&](int worker) {
-      if (worker < 2) add(worker * (cols_of(pass.x) + 1), worker, 0, 1);
+      const int which = workers - 1 - worker;
+      if (which > (pass.intercept != nullptr || pass.sums == nullptr)) return;
+      add(which == 0 ? cols_of(pass.x) + 1 : 0,
+          pairwise_sum<parts>([&](int part) { return tile(tile_rows + 1 - which, part); }));
     });
   }
 };
@@ -167,8 +214,15 @@ template <class Kernel, class Real>
 Index queue_pass(const Stream& stream, const LogisticPass<Real>& pass) {
   const Index league = std::min({in_units(rows_of(pass.x), Kernel::team_rows), rows_of(pass.slots),
                                  Index{Kernel::resident} * device::properties().multiprocessors});
-  launch_crews(stream, logistic_label, league, Kernel{pass});
-  return league;
+  // A short pass would notice a second launch. One that is wide would have too many teams that only wait.
+  const Index sums = cols_of(pass.x) + 1 + (pass.intercept != nullptr);
+  Kernel kernel{pass, static_cast<int>(league)};
+  if (!device::starts_teams_in_order || sums > 2 * std::max(device::properties().multiprocessors, 64)) {
+    kernel.pass.sums = nullptr;
+  }
+  const bool collects = kernel.pass.sums != nullptr;
+  launch_crews(stream, logistic_label, league + (collects ? sums : 0), kernel);
+  return collects ? 0 : league;
 }
 
 constexpr int slice_after(int slice) {

@@ -16,10 +16,10 @@ namespace {
 // Offsets within a row are small, and 64-bit arithmetic on them would cost registers.
 // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
 
-template <class Real>
+template <class Real, int Band, int SliceBytes>
 struct JointPass {
   /// One team takes nearly all of a multiprocessor's registers, since few stripes have little to tell each other.
-  static constexpr int workers = 256, resident = 1, band = 4, slice = 128 / sizeof(Real);
+  static constexpr int workers = 256, resident = 1, band = Band, slice = SliceBytes / sizeof(Real);
   static constexpr int widest = workers * slice;
   /// Each row of a band has this many workers to post and collect, and each looks at several stripes at once.
   static constexpr int lanes = 32, at_once = 4;
@@ -53,7 +53,7 @@ struct JointPass {
     return pass.x.data() + lesser(row, rows_of(pass.x) - 1) * row_step(pass.x) + stripe * width;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void load_band(Index top, Index next, int stripe, int worker, Worker& me) const {
+  KOKKOS_FORCEINLINE_FUNCTION void load_band(Index top, int stripe, int worker, Worker& me) const {
     const int cols = cols_in(stripe) - worker;
 #pragma unroll
     for (int r = 0; r < band; ++r) {
@@ -62,11 +62,15 @@ struct JointPass {
         me.x[r][k] = k * workers < cols ? device::load_for_last_time(row + k * workers) : 0;
     }
     me.y = pass.y(lesser(top + worker / lanes, rows_of(pass.x) - 1));
-    // Memory would be idle while the teams confer, so the next band is fetched meanwhile.
+  }
+
+  /// Memory would be idle while the teams confer, so half of the next band is fetched meanwhile. Letters would wait
+  /// behind any more.
+  KOKKOS_FORCEINLINE_FUNCTION void fetch_ahead(Index next, int stripe, int worker) const {
     constexpr int sector = 32 / sizeof(Real), sharers = workers / band;
     const Real* const later = start_of(next + worker / sharers, stripe);
 #pragma unroll 1
-    for (int col = worker % sharers * sector; col < cols_in(stripe); col += sharers * sector)
+    for (int col = worker % sharers * sector; col < cols_in(stripe) / 2; col += sharers * sector)
       device::prefetch(later + col);
   }
 
@@ -127,7 +131,7 @@ struct JointPass {
           const int col = k * workers + worker;
           weights(k, worker) = col < cols_in(stripe) ? pass.weights(stripe * width + col) : 0;
         }
-        load_band(top, top + step, stripe, worker, own[worker]);
+        load_band(top, stripe, worker, own[worker]);
         Real sums[band] = {};
         for (int k = 0; k < slice; ++k) {
           for (int r = 0; r < band; ++r) sums[r] += own[worker].x[r][k] * weights(k, worker);
@@ -146,6 +150,7 @@ struct JointPass {
         absent(r) = stripe == home ? -1 : home;
       });
       crew.template barrier<lanes>();
+      crew.each([&](int worker) { fetch_ahead(top + step, stripe, worker); });
       each_lane([&](int r, int lane, Worker&) {
         if (stripe == home && top + r < rows) parts(r, lane) = collect(top + r, lane, patience, absent(r));
       });
@@ -192,26 +197,44 @@ struct JointPass {
 
 // NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
 
+/// A CPU runs this only to test it, as if it had room for the widest row or for a few groups.
+Index multiprocessors(Index cols) {
+  return runs_on_host ? 12 + cols / 4000 : device::properties().multiprocessors;
+}
+
+template <class Kernel, class Real>
+Index groups_for(const LogisticPass<Real>& pass) {
+  const Index room = Kernel::resident * multiprocessors(cols_of(pass.x)) / in_units(cols_of(pass.x), Kernel::widest);
+  return std::min({room, rows_of(pass.slots), in_units(rows_of(pass.x), Kernel::band)});
+}
+
+template <class Kernel, class Real>
+Index queue_groups(const Stream& stream, const LogisticPass<Real>& pass) {
+  const Index rows = rows_of(pass.x), cols = cols_of(pass.x), groups = groups_for<Kernel>(pass);
+  const Index width = in_units(in_units(cols, in_units(cols, Kernel::widest)), Kernel::lanes) * Kernel::lanes;
+  const Index stripes = in_units(cols, width);
+  const Index most_rows = striped_mail_bytes(cols, rows_of(pass.slots)) / (stripes * Index{sizeof(Real)});
+  const device::Operation operation(stream, logistic_label);
+  for (Index first = 0; first < rows; first += most_rows) {
+    const Index count = lesser(most_rows, rows - first);
+    stream.poison(pass.mail, count * stripes * Index{sizeof(Real)});
+    launch_crews(stream, logistic_label, groups * stripes,
+                 Kernel{pass.rows(first, count), static_cast<int>(stripes), static_cast<int>(width)});
+  }
+  return groups;
+}
+
 }  // namespace
 
 template <class Real>
 Index logistic_by_groups(const Stream& stream, const LogisticPass<Real>& pass) {
-  using Kernel = JointPass<Real>;
-  const Index rows = rows_of(pass.x), cols = cols_of(pass.x), stripes = in_units(cols, Kernel::widest);
-  // A CPU runs this only to test it, so it gets a few groups at any width.
-  const Index room = runs_on_host ? 3 : Kernel::resident * device::properties().multiprocessors / stripes;
-  if (room == 0) return logistic_by_stripes(stream, pass);
-  const Index groups = std::min({room, rows_of(pass.slots), in_units(rows, Kernel::band)});
-  const Index width = in_units(in_units(cols, stripes), Kernel::lanes) * Kernel::lanes;
-  const Index most_rows = striped_mail_bytes(cols, rows_of(pass.slots)) / (stripes * Index{sizeof(Real)});
-  const device::Operation operation(stream, logistic_label);
-  for (Index first = 0; first < rows; first += most_rows) {
-    const Index count = lesser(most_rows, rows - first), used = in_units(cols, width);
-    stream.poison(pass.mail, count * used * Index{sizeof(Real)});
-    launch_crews(stream, logistic_label, groups * used,
-                 Kernel{pass.rows(first, count), static_cast<int>(used), static_cast<int>(width)});
-  }
-  return groups;
+  using Wide = JointPass<Real, 4, 128>;
+  using Deep = JointPass<Real, 6, 96>;
+  // Whole groups leave some multiprocessors idle, and how many depends on the shape. A deep turn takes a quarter
+  // longer.
+  const Index wide_rows = groups_for<Wide>(pass) * Wide::band, deep_rows = groups_for<Deep>(pass) * Deep::band;
+  if (wide_rows == 0) return logistic_by_stripes(stream, pass);
+  return 4 * deep_rows > 5 * wide_rows ? queue_groups<Deep>(stream, pass) : queue_groups<Wide>(stream, pass);
 }
 template Index logistic_by_groups(const Stream&, const LogisticPass<float>&);
 template Index logistic_by_groups(const Stream&, const LogisticPass<double>&);

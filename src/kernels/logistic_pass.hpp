@@ -18,6 +18,8 @@ struct LogisticPass {
   Rows<double>
       slots;   ///< rows that each belong to one team or thread: the intercept's gradient, the columns', the loss
   char* mail;  ///< `striped_mail_bytes` for those slots
+  /// If every slot is zero, a version may be given the `sums` to collect, which it does by returning no slots.
+  Real* sums = nullptr;
 
   KOKKOS_FORCEINLINE_FUNCTION Real offset() const { return intercept != nullptr ? *intercept : 0; }
 
