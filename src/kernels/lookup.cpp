@@ -5,6 +5,7 @@
 
 #include <tributary/device/runtime.hpp>
 #include <tributary/kernels/entries.hpp>
+#include <tributary/kernels/lookup_link.hpp>
 
 namespace tributary::kernels {
 namespace {
@@ -13,29 +14,20 @@ constexpr const char* lookup_label = "tributary::embed::lookup";
 
 /// A contiguous row to each thread's vector lanes, moved in `Unit`s.
 template <class Unit, class Real>
-void lookup_by_lanes(const Stream& stream, MatrixView<const Real> table, ConstVector<Index> ids, MatrixView<Real> rows,
-                     Memory where) {
+void lookup_by_lanes(const Stream& stream, MatrixView<const Real> table, ConstVector<Index> ids,
+                     MatrixView<Real> rows) {
   const Index count = rows_of(ids), units = cols_of(table) * sizeof(Real) / sizeof(Unit);
   int lanes = 1;
   while (lanes < units && 2 * lanes <= device::properties().lanes) lanes *= 2;
   const int team_rows = 256 / lanes;
-  const Index league =
-      std::min(in_units(count, team_rows), where == Memory::device ? count : device::properties().multiprocessors);
   launch(
-      stream, lookup_label, Teams(stream.instance().space, league, team_rows, lanes), KOKKOS_LAMBDA(const Team& team) {
-        for (Index i = Index{team.league_rank()} * team_rows + team.team_rank(); i - team.team_rank() < count;
-             i += league * team_rows) {
-          const bool exists = i < count;
-          const auto* from = reinterpret_cast<const Unit*>(&table(exists ? ids(i) : 0, 0));
-          auto* to = reinterpret_cast<Unit*>(&rows(exists ? i : 0, 0));
-          // The lanes start on a cache line, so that the host link carries whole lines for a table in pinned memory.
-          constexpr std::uintptr_t line = 128;
-          const Index lead =
-              lanes * sizeof(Unit) < line ? 0 : reinterpret_cast<std::uintptr_t>(from) % line / sizeof(Unit);
-          Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, exists ? lead + units : 0), [&](Index j) {
-            if (j >= lead) to[j - lead] = from[j - lead];
-          });
-        }
+      stream, lookup_label, Teams(stream.instance().space, in_units(count, team_rows), team_rows, lanes),
+      KOKKOS_LAMBDA(const Team& team) {
+        const Index i = Index{team.league_rank()} * team_rows + team.team_rank();
+        const bool exists = i < count;
+        const auto* from = reinterpret_cast<const Unit*>(&table(exists ? ids(i) : 0, 0));
+        auto* to = reinterpret_cast<Unit*>(&rows(exists ? i : 0, 0));
+        Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, exists ? units : 0), [&](Index j) { to[j] = from[j]; });
       });
 }
 
@@ -54,13 +46,14 @@ void lookup(const Stream& stream, MatrixView<const Real> table, ConstVector<Inde
   const Index width = cols_of(table);
   require_shape("tributary::kernels::lookup", "the output", rows, rows_of(ids), width);
   if (rows_of(ids) == 0 || width == 0) return;
+  if (where != Memory::device && !runs_on_host) return lookup_over_link(stream, table, ids, rows, 1);
   if (col_step(table) != 1 || col_step(rows) != 1) return lookup_by_entries(stream, table, ids, rows);
   if constexpr (runs_on_host) {
     for_each(stream, lookup_label, rows_of(ids), [=](Index i) { std::copy_n(&table(ids(i), 0), width, &rows(i, 0)); });
   } else if (is_packed(table.data(), width, row_step(table)) && is_packed(rows.data(), width, row_step(rows))) {
-    lookup_by_lanes<Pack<Real>>(stream, table, ids, rows, where);
+    lookup_by_lanes<Pack<Real>>(stream, table, ids, rows);
   } else {
-    lookup_by_lanes<Real>(stream, table, ids, rows, where);
+    lookup_by_lanes<Real>(stream, table, ids, rows);
   }
 }
 

@@ -1,6 +1,7 @@
 #include <optional>
 
 #include <tributary/device/runtime.hpp>
+#include <tributary/kernels/lookup_link.hpp>
 #include <tributary/workloads/embed/placement.hpp>
 
 namespace tributary::embed {
@@ -25,12 +26,9 @@ class Resident : public Placement<Real> {
   }
 
   void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
-    // The tuned kernel reads each id about once, so it takes pinned ones over the link itself, and saves a copy's
-    // launch.
-    const bool reads_host = on.layer != nullptr && on.version != kernels::Version::plain && are_ids_pinned();
+    const bool reads_ids_once = on.layer != nullptr && on.version != kernels::Version::plain;
     const Index count = out.extent(0);
-    on.apply(this->as_table(table_),
-             reads_host ? ConstVector<Index>(this->host_ids(batch), count) : own_ids(on, batch, count), out);
+    on.apply(this->as_table(table_), reads_ids_once ? ids_in_reach(on, batch, count) : own_ids(on, batch, count), out);
   }
 
   bool only_queues() const override { return are_ids_pinned(); }
@@ -46,6 +44,11 @@ class Resident : public Placement<Real> {
 
   ConstVector<Index> own_ids(const LayerStream<Real>& on, Index batch, Index count) const {
     return this->send_ids(on, this->host_ids(batch), count, ids_[on.number]);
+  }
+
+  /// A kernel that reads each id about once takes pinned ones over the link itself, and saves a copy's launch.
+  ConstVector<Index> ids_in_reach(const LayerStream<Real>& on, Index batch, Index count) const {
+    return are_ids_pinned() ? ConstVector<Index>(this->host_ids(batch), count) : own_ids(on, batch, count);
   }
 
   Buffer<Real> table_;
@@ -66,11 +69,15 @@ class Mapped final : public Resident<Real> {
 
   void run(const LayerStream<Real>& on, Index batch, Rows<Real> out) override {
     const Index count = out.extent(0);
-    const auto ids = this->own_ids(on, batch, count);
+    const auto ids = this->ids_in_reach(on, batch, count);
     Event& link_free = link_free_[batch % link_free_.size()];
     on.stream.wait_for(link_free);
-    lookup<Real>(on.stream, this->as_table(this->table_), ids,
-                 rows_at(on.rows.data(), count, this->inputs_.width, this->stride_), Memory::pinned);
+    const auto rows = rows_at(on.rows.data(), count, this->inputs_.width, this->stride_);
+    if constexpr (runs_on_host) {
+      kernels::lookup<Real>(on.stream, this->as_table(this->table_), ids, rows);
+    } else {
+      kernels::lookup_over_link<Real>(on.stream, this->as_table(this->table_), ids, rows, std::ssize(link_free_));
+    }
     link_free.record(on.stream);
     on.apply(out);
   }
