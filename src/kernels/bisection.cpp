@@ -89,12 +89,14 @@ KOKKOS_INLINE_FUNCTION int points_passed(const Vector<double>& diagonal, const V
 }  // namespace
 
 template <class Real>
-void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> beside, Vector<Real> values) {
+void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> beside, Vector<Real> values, Index sharers) {
   const int n = diagonal.extent_int(0), count = values.extent_int(0);
   require_length(bisect_label, "beside", rows_of(beside), n);
   require_length(bisect_label, "values", count, lesser(count, n));
   if (count == 0) return;
-  const int lanes = in_units(device::properties().lanes, 2), per_team = runs_on_host ? 1 : 128 / lanes;
+  // Fewer points take more rounds but less work, which pays where others fill the device too.
+  const int lanes = in_units(device::properties().lanes, sharers > 2 ? 4 : 2),
+            per_team = runs_on_host ? 1 : 128 / lanes;
   const int rounds =
       static_cast<int>(std::ceil(55 / std::log2(2 * lanes + 1)));  // until the interval is below a rounding
   const device::Operation operation(stream, bisect_label);
@@ -121,7 +123,7 @@ void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> beside
       });
 }
 
-template void bisect(const Stream&, Vector<double>, Vector<double>, Vector<float>);
-template void bisect(const Stream&, Vector<double>, Vector<double>, Vector<double>);
+template void bisect(const Stream&, Vector<double>, Vector<double>, Vector<float>, Index);
+template void bisect(const Stream&, Vector<double>, Vector<double>, Vector<double>, Index);
 
 }  // namespace tributary::kernels

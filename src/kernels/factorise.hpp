@@ -35,8 +35,10 @@ template <class Real>
 void singular_values(const Stream& stream, MatrixView<const Real> a, Vector<Real> values, const Workspace& workspace);
 
 /// Queues the largest eigenvalues of a symmetric tridiagonal matrix, as many as `values` holds, by bisection. Both
-/// bands have an element for each row, the last of `beside` being spare, and both are destroyed.
+/// bands have an element for each row, the last of `beside` being spare, and both are destroyed. `sharers` streams do
+/// this at once.
 template <class Real>
-void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> beside, Vector<Real> values);
+void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> beside, Vector<Real> values,
+            Index sharers = 1);
 
 }  // namespace tributary::kernels

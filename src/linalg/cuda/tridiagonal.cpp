@@ -20,7 +20,7 @@ constexpr int max_warps = max_threads / warp;
 constexpr int group = 8;
 constexpr int max_groups = 4;  // to a block
 
-using Patch = double[group][rows_per_thread];
+using Patch = double[rows_per_thread][group];
 
 struct Problem {
   const double* matrix;
@@ -94,14 +94,15 @@ __device__ double updated(double a, double v_i, double w_i, double v_j, double w
 /// column as it is, so that its norm can be found while the mail is on its way.
 __global__ void __launch_bounds__(max_threads) reduce_columns(Problem problem) {
   constexpr int most_columns = max_groups * group;
-  extern __shared__ double stored[];
+  extern __shared__ double2 stored[];
   __shared__ double norm_parts[max_warps], dot_parts[max_warps], column_parts[max_warps][most_columns];
   __shared__ double own_v[most_columns], own_w[most_columns], next_row[most_columns], first_x, first_p;
   const int n = problem.order, thread = threadIdx.x, threads = blockDim.x, last_group = problem.groups - 1;
   const auto row = [&](int r) { return thread + r * threads; };
   const auto column = [&](int slot) -> int { return (slot / group * gridDim.x + blockIdx.x) * group + slot % group; };
-  const auto stored_at = [&](int g, int c, int r) -> double& {
-    return stored[((g * group + c) * rows_per_thread + r) * threads + thread];
+  // A thread's pairs of entries in a row lie a warp apart.
+  const auto stored_row = [&](int g, int r) {
+    return stored + ((g * threads + thread - thread % warp) * rows_per_thread + r * warp) * (group / 2) + thread % warp;
   };
   int last_column = 0;
   for (int slot = 0; slot < problem.groups * group && column(slot) < n; ++slot) last_column = column(slot);
@@ -119,9 +120,9 @@ __global__ void __launch_bounds__(max_threads) reduce_columns(Problem problem) {
     own_slot[r] = row(r) < n && whole_group % blocks == blockIdx.x ? whole_group / blocks * group + row(r) % group : -1;
     x[r] = entry(0);
 #pragma unroll
-    for (int c = 0; c < group; ++c) {
-      held[c][r] = entry(column(last_group * group + c));
-      for (int g = 0; g < last_group; ++g) stored_at(g, c, r) = entry(column(g * group + c));
+    for (int c = 0; c < group; ++c) held[r][c] = entry(column(last_group * group + c));
+    for (int slot = 0; slot < last_group * group; slot += 2) {
+      stored_row(slot / group, r)[slot % group / 2 * warp] = {entry(column(slot)), entry(column(slot + 1))};
     }
   }
   __syncthreads();
@@ -140,27 +141,43 @@ __global__ void __launch_bounds__(max_threads) reduce_columns(Problem problem) {
     __syncthreads();
     const double alpha = first_x;
 
-    const auto update_group = [&](int g, auto entry_at) {
+    // `change_row(r, change)` lets `change` work on the group's entries in that row.
+    const auto update_group = [&](int g, auto change_row) {
       if (column(g * group + group - 1) <= k || column(g * group) >= n) return;
       double dots[group] = {};
 #pragma unroll
       for (int r = 0; r < rows_per_thread; ++r) {
         if ((row(r) | (warp - 1)) <= k) continue;
+        change_row(r, [&](double(&entries)[group]) {
 #pragma unroll
-        for (int c = 0; c < group; ++c) {
-          double& entry = entry_at(c, r);
-          entry = updated(entry, v[r], w[r], own_v[g * group + c], own_w[g * group + c]);
-          dots[c] += entry * x[r];
-        }
-        if (row(r) != k + 1) continue;
+          for (int c = 0; c < group; ++c) {
+            entries[c] = updated(entries[c], v[r], w[r], own_v[g * group + c], own_w[g * group + c]);
+            dots[c] += entries[c] * x[r];
+          }
+          if (row(r) != k + 1) return;
 #pragma unroll
-        for (int c = 0; c < group; ++c) next_row[g * group + c] = entry_at(c, r);
+          for (int c = 0; c < group; ++c) next_row[g * group + c] = entries[c];
+        });
       }
       const double dot = warp_sums(dots);
       if (thread % warp < group) column_parts[thread / warp][g * group + thread % warp] = dot;
     };
-    for (int g = 0; g < last_group; ++g) update_group(g, [&](int c, int r) -> double& { return stored_at(g, c, r); });
-    update_group(last_group, [&](int c, int r) -> double& { return held[c][r]; });
+    for (int g = 0; g < last_group; ++g) {
+      // All of a row's loads come first, or each would wait for the store before it.
+      update_group(g, [&](int r, auto change) {
+        double entries[group];
+        double2* const pairs = stored_row(g, r);
+#pragma unroll
+        for (int c = 0; c < group; c += 2) {
+          const double2 pair = pairs[c / 2 * warp];
+          entries[c] = pair.x, entries[c + 1] = pair.y;
+        }
+        change(entries);
+#pragma unroll
+        for (int c = 0; c < group; c += 2) pairs[c / 2 * warp] = {entries[c], entries[c + 1]};
+      });
+    }
+    update_group(last_group, [&](int r, auto change) { change(held[r]); });
     __syncthreads();
     double2* const mail = problem.mailbox + k * mail_stride(n);
     if (thread < problem.groups * group && column(thread | (group - 1)) > k && column(thread & -group) < n) {

@@ -222,7 +222,7 @@ class CudaLibraries final : public DensePath<Real> {
                     failed);
     }
     kernels::bisect<Real>(stream_, Vector<double>(diagonal, order), Vector<double>(beside, order),
-                          Vector<Real>(values, a.cols));
+                          Vector<Real>(values, a.cols), sharers_);
     fail_unless_finite(stream_, values, failed);
   }
 
