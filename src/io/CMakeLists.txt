@@ -2,6 +2,7 @@ tributary_sources(
   HOST
   columns.cpp
   data_file.cpp
+  entries.cpp
   format.cpp
   formats.cpp
   input_file.cpp

@@ -60,6 +60,14 @@ std::int64_t Columns::find(const Source& source, const char* option, const std::
          choices, count_);
 }
 
+std::vector<std::string> Columns::feature_names() const {
+  std::vector<std::string> kept;
+  for (std::int64_t i = 0; i < std::ssize(names_); ++i) {
+    if (feature(i) >= 0) kept.push_back(names_[i]);
+  }
+  return kept;
+}
+
 std::string Columns::describe(std::int64_t column) const {
   if (column >= std::ssize(names_) || names_[column].empty()) return formatted("column {}", column + 1);
   return formatted("column {} ({})", column + 1, excerpt(names_[column]));

@@ -28,6 +28,8 @@ class Columns {
   /// The inverse of `feature`.
   std::int64_t column(std::int64_t feature) const;
 
+  /// One for each feature, or none.
+  std::vector<std::string> feature_names() const;
   /// `column 6 ("V6")`.
   std::string describe(std::int64_t column) const;
   /// ", or pass --drop V6" where that option applies. A column of text may also be meant as the label.

@@ -7,6 +7,17 @@
 
 namespace tributary::io {
 
+namespace {
+
+SparseArrays arrays_of(SparseRows<float>& rows) {
+  return {rows.offsets, rows.columns, &rows.values, nullptr};
+}
+SparseArrays arrays_of(SparseRows<double>& rows) {
+  return {rows.offsets, rows.columns, nullptr, &rows.values};
+}
+
+}  // namespace
+
 struct DataFile::State {
   std::unique_ptr<Reader> reader;
 
@@ -30,6 +41,23 @@ struct DataFile::State {
       throw;
     }
   }
+
+  void read_sparse(std::int64_t first_row, std::int64_t rows, const SparseArrays& arrays, LabelCoder* labels) const {
+    const std::int64_t cols = reader->columns.features();
+    if (cols > std::numeric_limits<std::int32_t>::max()) {
+      refuse("{} has {} columns, but sparse rows have at most {}; renumber or hash the features", reader->file->path(),
+             cols, std::numeric_limits<std::int32_t>::max());
+    }
+    arrays.offsets.assign(std::max<std::int64_t>(rows, 0) + 1, 0);
+    read({{first_row, rows, 0, cols}, arrays.resize(0), labels, &arrays});
+    arrays.close_rows();
+  }
+
+  template <class Real>
+  LabelCoder coder(std::int64_t first_row, std::int64_t rows, std::span<Real> labels) const {
+    if (std::ssize(labels) < rows) throw std::out_of_range("tributary::io: every row needs room for its label");
+    return {reader->file->path(), first_row, Reals(labels.data())};
+  }
 };
 
 DataFile::DataFile(const Source& source) : state_(std::make_unique<State>()) {
@@ -48,6 +76,26 @@ std::int64_t DataFile::cols() const {
   return state_->reader->columns.features();
 }
 
+bool DataFile::is_sparse() const {
+  return state_->reader->is_sparse;
+}
+std::int64_t DataFile::nonzeros() const {
+  return is_sparse() ? state_->reader->nonzeros() : rows() * cols();
+}
+
+std::int64_t DataFile::row_at_nonzero(std::int64_t k) const {
+  if (k <= 0) return 0;
+  if (k >= nonzeros()) return rows();
+  return is_sparse() ? std::min(state_->reader->tally().row_at(k), rows()) : (k + cols() / 2) / cols();
+}
+
+std::vector<std::string> DataFile::column_names() const {
+  return state_->reader->columns.feature_names();
+}
+std::optional<int> DataFile::first_index() const {
+  return state_->reader->first_index;
+}
+
 std::vector<std::string> DataFile::notes() const {
   const Reader& reader = *state_->reader;
   std::vector<std::string> all = {formatted("{} is {}: {} and {}.", reader.file->path(), reader.description,
@@ -64,12 +112,32 @@ void DataFile::read(const Window& window, Real* values) const {
 
 template <class Real>
 LabelCensus DataFile::read(const Window& window, Real* values, std::span<Real> labels) const {
-  if (std::ssize(labels) < window.rows) throw std::out_of_range("tributary::io: every row needs room for its label");
-  LabelCoder coder(state_->reader->file->path(), window.first_row, Reals(labels.data()));
+  LabelCoder coder = state_->coder(window.first_row, window.rows, labels);
   state_->read({window, Reals(values), &coder});
   return coder.census();
 }
 
+template <class Real>
+SparseRows<Real> DataFile::read_sparse(std::int64_t first_row, std::int64_t rows) const {
+  SparseRows<Real> result;
+  state_->read_sparse(first_row, rows, arrays_of(result), nullptr);
+  return result;
+}
+
+template <class Real>
+SparseRows<Real> DataFile::read_sparse(std::int64_t first_row, std::int64_t rows, std::span<Real> labels,
+                                       LabelCensus& census) const {
+  SparseRows<Real> result;
+  LabelCoder coder = state_->coder(first_row, rows, labels);
+  state_->read_sparse(first_row, rows, arrays_of(result), &coder);
+  census = coder.census();
+  return result;
+}
+
+template SparseRows<float> DataFile::read_sparse(std::int64_t, std::int64_t) const;
+template SparseRows<double> DataFile::read_sparse(std::int64_t, std::int64_t) const;
+template SparseRows<float> DataFile::read_sparse(std::int64_t, std::int64_t, std::span<float>, LabelCensus&) const;
+template SparseRows<double> DataFile::read_sparse(std::int64_t, std::int64_t, std::span<double>, LabelCensus&) const;
 template void DataFile::read(const Window&, float*) const;
 template void DataFile::read(const Window&, double*) const;
 template LabelCensus DataFile::read(const Window&, float*, std::span<float>) const;

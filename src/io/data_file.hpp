@@ -29,6 +29,18 @@ struct Source {
   std::string format = "auto";
   std::vector<std::string> drop = {};     ///< columns to leave out: a name, `first`, `last` or a number from 1
   std::optional<std::string> label = {};  ///< for Purpose::labelled, spelt like `drop`; the default is `last`
+  std::optional<bool> header = {}, row_names = {};  ///< of a table; by default the content decides
+  std::optional<std::string> tensor = {};           ///< which array, of a file that holds several
+  /// Of a LIBSVM file that must line up with another: that one's `first_index()`. Lower indices are passed over.
+  std::optional<int> first_index = {};
+};
+
+/// Compressed rows. `offsets` starts at 0, and each row's columns are sorted and distinct. No value is zero.
+template <class Real>
+struct SparseRows {
+  std::vector<std::int64_t> offsets;
+  std::vector<std::int32_t> columns;
+  std::vector<Real> values;
 };
 
 /// A rectangle of a file's matrix, and where it goes: its element (i, j) lands at `i * row_stride + j * col_stride`.
@@ -57,6 +69,19 @@ class DataFile {
   std::int64_t rows() const;
   std::int64_t cols() const;
 
+  /// Whether the format stores only nonzeros.
+  bool is_sparse() const;
+  /// The entries that the file stores, rows x cols in a dense format. `read_sparse` gives at most as many.
+  std::int64_t nonzeros() const;
+  /// A boundary between rows near the `k`-th of those. It rises with `k`, from 0 at 0 to `rows()` at `nonzeros()`.
+  /// Either function may scan the file once, and refuse it.
+  std::int64_t row_at_nonzero(std::int64_t k) const;
+
+  /// One for each of `cols()`, or none.
+  std::vector<std::string> column_names() const;
+  /// The index, 0 or 1, of a LIBSVM file's first column.
+  std::optional<int> first_index() const;
+
   /// Sentences for the user: the format, shape and label column, and whatever was passed over.
   std::vector<std::string> notes() const;
 
@@ -68,6 +93,13 @@ class DataFile {
   template <class Real>
   LabelCensus read(const Window& window, Real* values, std::span<Real> labels) const;
 
+  /// The nonzeros of some rows, from any format. Rows are never expanded.
+  template <class Real>
+  SparseRows<Real> read_sparse(std::int64_t first_row, std::int64_t rows) const;
+  template <class Real>
+  SparseRows<Real> read_sparse(std::int64_t first_row, std::int64_t rows, std::span<Real> labels,
+                               LabelCensus& census) const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;
@@ -78,11 +110,25 @@ template <class Real>
 LabelCensus read_labels(const std::string& path, std::int64_t total_rows, std::int64_t first_row,
                         std::span<Real> labels);
 
-/// The file's one or two labels, in order of appearance. A third is refused.
+/// The file's labels in order of appearance, from every rank's census in rank order.
 LabelCensus merge_labels(const std::vector<LabelCensus>& censuses);
 
-/// Settles the positive class from every rank's census, in rank order, and rewrites the codes that came with
-/// `censuses[mine]` as 0 and 1. Returns a sentence that names the classes.
+/// What a model's 1 and 0 stand for.
+struct Classes {
+  std::string positive;
+  std::optional<std::string> negative = {};  ///< none for "the rest"
+};
+
+/// The classes of a file whose merged labels are `all`. With more than two labels, `positive` is set against the rest.
+Classes choose_classes(const LabelCensus& all, const std::optional<std::string>& positive);
+
+/// Rewrites the codes that came with the census `own` as 0 and 1, and returns a sentence that names the classes.
+/// `classes` may be another file's. A label in `all` that is of neither class is refused.
+template <class Real>
+std::string apply_classes(const Classes& classes, const LabelCensus& all, const LabelCensus& own,
+                          std::span<Real> labels);
+
+/// Those three in turn, for the codes that came with `censuses[mine]`.
 template <class Real>
 std::string resolve_labels(const std::vector<LabelCensus>& censuses, std::size_t mine,
                            const std::optional<std::string>& positive, std::span<Real> labels);

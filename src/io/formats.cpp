@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include <tributary/io/npy.hpp>
 #include <tributary/io/reader.hpp>
@@ -38,10 +39,12 @@ bool is_feature(std::string_view word) {
          (word.starts_with("qid:") || parse_count(word.substr(0, colon)));
 }
 
-/// The first line that has more than a label decides. "Saved 12:30" is a title.
+/// The first line that has more than a label decides, below any line of counts. "Saved 12:30" is a title.
 bool is_libsvm(const Lines& lines) {
+  bool may_be_counts = true;
   for (std::string_view line : lines) {
     line = line.substr(0, line.find('#'));
+    if (!trim(line).empty() && std::exchange(may_be_counts, false) && !parse_counts(line, blanks).empty()) continue;
     const auto label = take_word(line), first = take_word(line), second = take_word(line);
     if (first.empty()) continue;
     return is_feature(first) && (second.empty() ? parse_number(label) || is_feature(label) : is_feature(second));

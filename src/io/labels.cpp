@@ -1,33 +1,82 @@
 #include <algorithm>
+#include <set>
 
 #include <tributary/io/reader.hpp>
+#include <tributary/io/records.hpp>
 #include <tributary/io/text.hpp>
 
 namespace tributary::io {
 namespace {
 
-/// Two classes, and the first label too many.
-constexpr std::size_t most_labels = 3;
+/// Every rank's labels are gathered, and a column of measurements has no end of them.
+constexpr std::size_t most_labels = 1 << 16;
 
 /// One spelling for each number, so that 1, +1 and 1.0 are the same label. Adding zero turns -0 into 0.
 std::string number_name(double value) {
   return formatted("{}", value + 0.0);
 }
 
-std::string requested_class(const std::vector<SeenLabel>& classes, const std::string& positive) {
+/// The classes that a row is in: those of a list of numbers such as "1,7", or else just its label.
+std::vector<std::string> memberships(const std::string& label) {
+  Fields parts;
+  split_fields(label, ',', parts);
+  std::vector<std::string> names;
+  for (const auto part : parts) {
+    const auto number = parse_number(part);
+    if (!number) return {label};
+    names.push_back(number_name(*number));
+  }
+  return names;
+}
+
+bool is_list(const SeenLabel& label) {
+  return memberships(label.name).size() > 1;
+}
+
+bool is_in_class(const SeenLabel& label, const std::string& name) {
+  const auto names = memberships(label.name);
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+/// The class `name` as the file spells it, which may be in another case.
+std::optional<std::string> spelling_in(const LabelCensus& all, const std::string& name) {
+  if (std::any_of(all.begin(), all.end(), [&](const SeenLabel& label) { return is_in_class(label, name); }))
+    return name;
+  for (const SeenLabel& label : all) {
+    if (lower_case(label.name) == lower_case(name)) return label.name;
+  }
+  return {};
+}
+
+/// `"a", "b" or "c"`.
+std::string listed(const LabelCensus& labels, const char* conjunction) {
+  const std::size_t shown = labels.size() > 8 ? 6 : labels.size() - 1;
+  std::string text;
+  for (std::size_t i = 0; i < shown; ++i) text += (i > 0 ? ", " : "") + excerpt(labels[i].name);
+  const std::string last =
+      labels.size() > 8 ? formatted("{} others", labels.size() - shown) : excerpt(labels.back().name);
+  return shown == 0 ? last : formatted("{} {} {}", text, conjunction, last);
+}
+
+std::string requested_class(const LabelCensus& all, const std::string& positive) {
   const auto number = parse_number(positive);
   std::string name = number ? number_name(*number) : positive;
-  for (const bool exact : {true, false}) {
-    for (const SeenLabel& label : classes) {
-      if (exact ? label.name == name : lower_case(label.name) == lower_case(name)) return label.name;
-    }
-  }
-  if (classes.size() == 1) return name;
-  refuse("--positive {} is not a label; pass {} or {}", excerpt(positive), excerpt(classes[0].name),
-         excerpt(classes[1].name));
+  if (const auto spelling = spelling_in(all, name)) return *spelling;
+  if (all.size() == 1) return name;
+  refuse("--positive {} is not a label; pass {}", excerpt(positive), listed(all, "or"));
 }
 
 std::string default_class(const std::vector<SeenLabel>& classes) {
+  if (const auto list = std::find_if(classes.begin(), classes.end(), is_list); list != classes.end()) {
+    refuse("{} is {}, a list of labels; set one class against the rest with --positive", list->where,
+           excerpt(list->name));
+  }
+  if (classes.size() > 2) {
+    refuse(
+        "{} is {}, a third label after {} and {}; correct it, set one class against the rest with --positive, or "
+        "choose a column of two classes with --label",
+        classes[2].where, excerpt(classes[2].name), excerpt(classes[0].name), excerpt(classes[1].name));
+  }
   const std::string &a = classes.front().name, &b = classes.back().name;
   if (classes.size() == 1) {
     if (a == "0" || a == "1") return "1";
@@ -43,20 +92,60 @@ std::string default_class(const std::vector<SeenLabel>& classes) {
   return std::pair(lower_case(a), a) > std::pair(lower_case(b), b) ? a : b;
 }
 
+/// Another file's `classes`, as this one spells them.
+Classes respelt(Classes classes, const LabelCensus& all) {
+  if (classes.negative && lower_case(*classes.negative) == lower_case(classes.positive)) return classes;
+  classes.positive = spelling_in(all, classes.positive).value_or(classes.positive);
+  if (classes.negative) classes.negative = spelling_in(all, *classes.negative).value_or(*classes.negative);
+  return classes;
+}
+
+std::string describe_classes(const Classes& classes, const LabelCensus& all) {
+  LabelCensus rest;
+  for (const SeenLabel& label : all) {
+    if (is_in_class(label, classes.positive)) continue;
+    if (classes.negative && label.name != *classes.negative) {
+      refuse("{} is {}, but the model's classes are {} and {}; label the rows as they were for the fit", label.where,
+             excerpt(label.name), excerpt(classes.positive), excerpt(*classes.negative));
+    }
+    rest.push_back(label);
+  }
+  if (all.empty()) return "There are no labels.";
+  if (all.size() == 1) {
+    return formatted("Every label is {}, the {} class.", excerpt(all[0].name), rest.empty() ? "positive" : "negative");
+  }
+  if (classes.negative) {
+    return formatted("The positive class is {} and the negative class is {}.", excerpt(classes.positive),
+                     excerpt(*classes.negative));
+  }
+  if (rest.empty()) return formatted("Every row is in the positive class, {}.", excerpt(classes.positive));
+  return formatted("The positive class is {}, against the rest: {}.", excerpt(classes.positive), listed(rest, "and"));
+}
+
 }  // namespace
 
 LabelCensus merge_labels(const std::vector<LabelCensus>& censuses) {
-  std::vector<SeenLabel> classes;
+  LabelCensus all;
+  std::set<std::string_view> names;
   for (const auto& census : censuses) {
     for (const SeenLabel& label : census) {
-      if (std::any_of(classes.begin(), classes.end(), [&](const SeenLabel& c) { return c.name == label.name; }))
-        continue;
-      if (classes.size() == 2) {
-        refuse("{} is {}, a third label after {} and {}; correct it, or choose a column of two classes with --label",
-               label.where, excerpt(label.name), excerpt(classes[0].name), excerpt(classes[1].name));
+      if (!names.insert(label.name).second) continue;
+      if (all.size() == most_labels) {
+        refuse("{} is {}, past the limit of {} distinct labels; choose a column of classes with --label", label.where,
+               excerpt(label.name), most_labels);
       }
-      classes.push_back(label);
+      all.push_back(label);
     }
+  }
+  return all;
+}
+
+Classes choose_classes(const LabelCensus& all, const std::optional<std::string>& positive) {
+  if (all.empty()) return {positive.value_or("1")};
+  Classes classes{positive ? requested_class(all, *positive) : default_class(all)};
+  if (all.size() > 2 || std::any_of(all.begin(), all.end(), is_list)) return classes;
+  for (const SeenLabel& label : all) {
+    if (label.name != classes.positive) classes.negative = label.name;
   }
   return classes;
 }
@@ -65,7 +154,9 @@ void LabelCoder::add(const Cell& cell, double value) {
   if (!std::isfinite(value)) {
     refuse("{} is \"{}\", a label that is not finite; correct it or remove the row", locate(path_, cell), value);
   }
-  record(cell, value, "");
+  if (seen_.size() > most_labels) return;
+  std::size_t& code = numbers_[value];
+  record(cell, code, code == 0 ? number_name(value) : "");
 }
 
 void LabelCoder::add(const Cell& cell, std::string_view text, char decimal_mark) {
@@ -74,41 +165,40 @@ void LabelCoder::add(const Cell& cell, std::string_view text, char decimal_mark)
     refuse("{} is {}, a missing label; fill it in or remove the row", locate(path_, cell),
            text.empty() ? "empty" : excerpt(text));
   }
-  record(cell, std::nullopt, text);
+  if (seen_.size() > most_labels) return;
+  auto known = words_.find(text);
+  if (known == words_.end()) known = words_.emplace(text, 0).first;
+  record(cell, known->second, text);
 }
 
-void LabelCoder::record(const Cell& cell, std::optional<double> value, std::string_view text) {
-  std::size_t code = 0;
-  while (code < seen_.size() && (seen_[code].value != value || seen_[code].text != text)) ++code;
-  if (code == seen_.size() && code < most_labels) seen_.push_back({value, std::string(text), locate(path_, cell)});
-  codes_.set(cell.row - first_row_, static_cast<double>(code));
-}
-
-LabelCensus LabelCoder::census() const {
-  LabelCensus all;
-  for (const Seen& label : seen_) {
-    all.push_back({label.value ? number_name(*label.value) : label.text, label.where});
+void LabelCoder::record(const Cell& cell, std::size_t& code, std::string_view name) {
+  if (code == 0) {
+    seen_.push_back({std::string(name), locate(path_, cell)});
+    code = seen_.size();
   }
-  return all;
+  codes_.set(cell.row - first_row_, static_cast<double>(code - 1));
+}
+
+template <class Real>
+std::string apply_classes(const Classes& classes, const LabelCensus& all, const LabelCensus& own,
+                          std::span<Real> labels) {
+  const Classes spelt = respelt(classes, all);
+  std::string sentence = describe_classes(spelt, all);
+  std::vector<Real> meanings;
+  for (const SeenLabel& label : own) meanings.push_back(is_in_class(label, spelt.positive) ? 1 : 0);
+  for (Real& label : labels) label = meanings.at(static_cast<std::size_t>(label));
+  return sentence;
 }
 
 template <class Real>
 std::string resolve_labels(const std::vector<LabelCensus>& censuses, std::size_t mine,
                            const std::optional<std::string>& positive, std::span<Real> labels) {
-  const std::vector<SeenLabel> classes = merge_labels(censuses);
-  if (classes.empty()) return "There are no labels.";
-  const std::string chosen = positive ? requested_class(classes, *positive) : default_class(classes);
-  const LabelCensus& codes = censuses.at(mine);
-  for (Real& label : labels) label = codes.at(static_cast<std::size_t>(label)).name == chosen ? 1 : 0;
-
-  const std::string& first = classes.front().name;
-  if (classes.size() == 1) {
-    return formatted("Every label is {}, the {} class.", excerpt(first), first == chosen ? "positive" : "negative");
-  }
-  return formatted("The positive class is {} and the negative class is {}.", excerpt(chosen),
-                   excerpt(first == chosen ? classes.back().name : first));
+  const LabelCensus all = merge_labels(censuses);
+  return apply_classes(choose_classes(all, positive), all, censuses.at(mine), labels);
 }
 
+template std::string apply_classes(const Classes&, const LabelCensus&, const LabelCensus&, std::span<float>);
+template std::string apply_classes(const Classes&, const LabelCensus&, const LabelCensus&, std::span<double>);
 template std::string resolve_labels(const std::vector<LabelCensus>&, std::size_t, const std::optional<std::string>&,
                                     std::span<float>);
 template std::string resolve_labels(const std::vector<LabelCensus>&, std::size_t, const std::optional<std::string>&,

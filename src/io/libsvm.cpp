@@ -1,91 +1,148 @@
+#include <algorithm>
+#include <charconv>
+
 #include <tributary/io/reader.hpp>
+#include <tributary/io/records.hpp>
 #include <tributary/io/text.hpp>
 
 namespace tributary::io {
 namespace {
 
-/// Moves to the next line with data, and parts its label, which may be absent, from its features.
-bool next_example(LineReader& lines, std::string_view& label, std::string_view& features) {
+/// One line with data. Its label may be absent.
+struct Example {
+  std::string_view label, features;
+  bool has_query = false;  ///< one of SVMlight's query ids
+};
+
+bool next_example(LineReader& lines, Example& example) {
   for (std::string_view line; lines.next(line);) {
-    features = line = trim(line.substr(0, line.find('#')));
+    line = trim(line.substr(0, line.find('#')));
     if (line.empty()) continue;
-    label = take_word(features);
-    if (contains(label, ':')) label = "", features = line;
+    example.features = line;
+    example.label = take_word(example.features);
+    if (contains(example.label, ':')) example.label = "", example.features = line;
+    example.has_query = trim(example.features).starts_with("qid:");
+    if (example.has_query) take_word(example.features);
+    example.features = trim(example.features);
     return true;
   }
   return false;
 }
 
+/// Removes "index:" from the start of `features`.
+std::int64_t take_index(const LineReader& lines, std::string_view& features) {
+  std::int64_t index = -1;
+  const char* const end = features.data() + features.size();
+  const char* const colon = std::from_chars(features.data(), end, index).ptr;
+  if (index < 0 || colon == end || *colon != ':') {
+    refuse("{}: {} is not index:value; correct it, or start a comment with #", lines.where(),
+           excerpt(take_word(features)));
+  }
+  features = {colon + 1, end};
+  return index;
+}
+
+/// Opening looks only at each line's first and last index. A line is checked when it is read.
 class LibsvmReader final : public Reader {
  public:
   LibsvmReader(const Source& source, const SharedFile& input) : Reader(input) {
     if (source.label && *source.label != "first") {
       refuse("{} is a LIBSVM file, whose labels start its lines; leave out --label", source.path);
     }
-    LineReader lines(*file);
-    std::int64_t greatest = -1;
-    bool has_queries = false;
-    for (std::string_view label, features; next_example(lines, label, features); ++rows) {
-      has_queries |= for_each_feature(lines, features, [&](std::int64_t index, std::string_view) {
-        first_index_ = std::min(first_index_, index);
-        greatest = std::max(greatest, index);
-      });
-    }
-    if (greatest < 0) refuse("{} has no index:value pairs, so it is not LIBSVM; leave out --format", source.path);
-    require_possible(source.path, rows, greatest);
-    Source unlabelled = source;
-    unlabelled.purpose = Purpose::matrix;
-    columns = Columns(unlabelled, greatest + 1 - first_index_);
     description = "a LIBSVM file";
+    is_sparse = true;
     notes.emplace_back(source.purpose == Purpose::labelled ? "The label starts each line."
                                                            : "Passed over the label that starts each line.");
-    if (first_index_ == 0) notes.emplace_back("Indices count from 0, since the file has an index 0.");
-    if (has_queries) notes.emplace_back("Passed over the query ids (qid).");
+    survey();
+    Source unlabelled = source;
+    unlabelled.purpose = Purpose::matrix;
+    columns = Columns(unlabelled, settle_width(source));
   }
 
   void read(const Sink& sink) const override {
     sink.fill_with_zeros();
+    if (sink.sparse != nullptr) sink.sparse->reserve(tally_.most_among(sink.window.first_row, sink.end_row()));
     LineReader lines(*file);
-    std::string_view label, features;
-    for (std::int64_t row = 0; row < sink.end_row() && next_example(lines, label, features); ++row) {
+    Example example;
+    for (std::int64_t row = counts_.empty() ? 0 : -1; row < sink.end_row() && next_example(lines, example); ++row) {
       if (!sink.has_row(row)) continue;
       if (sink.labels != nullptr) {
-        if (contains(label, ',')) refuse("{}: {} is a list of labels; keep one", lines.where(), excerpt(label));
-        sink.labels->add({lines.number(), row, -1}, label);
+        sink.labels->add({lines.number(), row, -1}, has_lists_ && example.label.empty() ? "none" : example.label);
       }
-      for_each_feature(lines, features, [&](std::int64_t index, std::string_view text) {
-        const std::int64_t feature = columns.feature(index - first_index_);
-        if (!sink.has_feature(feature)) return;
-        const double value = parse_number(text).value_or(HUGE_VAL);
-        if (!sink.values.can_hold(value)) refuse_value({lines.number(), row, index - first_index_}, text);
-        sink.values.set(sink.index(row, feature), value);
-      });
+      read_row(lines, row, example.features, sink);
     }
   }
 
  private:
-  /// Returns whether the line has one of SVMlight's query ids.
-  template <class Visit>
-  static bool for_each_feature(const LineReader& lines, std::string_view features, const Visit& visit) {
-    std::string_view pair = take_word(features);
-    const bool has_query = pair.starts_with("qid:");
-    if (has_query) pair = take_word(features);
-    for (std::int64_t previous = -1; !pair.empty(); pair = take_word(features)) {
-      const std::size_t colon = std::find(pair.begin(), pair.end(), ':') - pair.begin();
-      const auto index = colon < pair.size() ? parse_count(pair.substr(0, colon)) : std::nullopt;
-      if (!index)
-        refuse("{}: {} is not index:value; correct it, or start a comment with #", lines.where(), excerpt(pair));
-      if (*index <= previous) {
-        refuse("{}: {} follows index {}; list each index once, in ascending order", lines.where(), excerpt(pair),
-               previous);
-      }
-      previous = *index;
-      visit(*index, pair.substr(colon + 1));
+  void survey() {
+    LineReader lines(*file);
+    bool has_queries = false;
+    for (Example example; next_example(lines, example);) {
+      if (rows == 0 && counts_.empty() && take_counts(example)) continue;
+      std::string_view first = example.features, last = first.substr(first.find_last_of(" \t") + 1);
+      tally_.add(rows++, std::count(first.begin(), first.end(), ':'));
+      has_queries |= example.has_query;
+      has_lists_ |= contains(example.label, ',');
+      if (first.empty()) continue;
+      least_ = std::min(least_, take_index(lines, first));
+      greatest_ = std::max(greatest_, take_index(lines, last));
     }
-    return has_query;
+    if (greatest_ < 0) refuse("{} has no index:value pairs, so it is not LIBSVM; leave out --format", file->path());
+    require_possible(file->path(), rows, greatest_);
+    if (has_queries) notes.emplace_back("Passed over the query ids (qid).");
   }
 
-  std::int64_t first_index_ = 1;
+  bool take_counts(const Example& example) {
+    if (example.label.empty() || example.has_query) return false;
+    counts_ = parse_counts({example.label.data(), example.features.data() + example.features.size()}, blanks);
+    return !counts_.empty();
+  }
+
+  std::int64_t settle_width(const Source& source) {
+    // Three counts (rows, columns, classes) head the multi-label data sets, whose indices count from 0.
+    const bool from_zero = least_ == 0 || (counts_.size() == 3 && greatest_ < counts_[1]);
+    first_index = base_ = source.first_index.value_or(from_zero ? 0 : 1);
+    if (source.first_index && (base_ == 0 || from_zero)) {
+      notes.push_back(formatted("Indices count from {}, as in the model's data.", base_));
+    } else if (from_zero) {
+      notes.push_back(formatted("Indices count from 0, since the file has {}.",
+                                least_ == 0 ? "an index 0" : "a line of three counts"));
+    }
+    const std::int64_t width = greatest_ + 1 - base_;
+    if (counts_.empty()) return width;
+    if (counts_[0] != rows || counts_[1] + (source.first_index ? 1 : 0) < width) {
+      refuse(
+          "{}: the first line promises {} x {} values, but {} x {} follow; correct it, or fetch a truncated file again",
+          source.path, counts_[0], counts_[1], rows, width);
+    }
+    require_possible(source.path, rows, counts_[1]);
+    notes.emplace_back("The first line gives the shape.");
+    return std::max(width, counts_[1]);
+  }
+
+  void read_row(const LineReader& lines, std::int64_t row, std::string_view features, const Sink& sink) const {
+    for (std::int64_t previous = -1; !features.empty(); features = trim(features)) {
+      std::string_view pair = features;
+      const std::int64_t index = take_index(lines, features);
+      if (index <= previous) {
+        refuse("{}: {} follows index {}; list each index once, in ascending order", lines.where(),
+               excerpt(take_word(pair)), previous);
+      }
+      previous = index;
+      const std::string_view text(features.begin(), std::find_if(features.begin(), features.end(), is_blank));
+      features.remove_prefix(text.size());
+      const std::int64_t feature = columns.feature(index - base_);
+      if (!sink.has_feature(feature)) continue;
+      const double value = parse_number(text).value_or(HUGE_VAL);
+      if (!sink.values.can_hold(value)) refuse_value({lines.number(), row, index - base_}, text);
+      sink.put(row, feature, value);
+    }
+  }
+
+  std::vector<std::int64_t> counts_;  // on the first line
+  std::int64_t least_ = 1, greatest_ = -1;
+  int base_ = 1;
+  bool has_lists_ = false;  // of labels, so that a row may also have none
 };
 
 }  // namespace

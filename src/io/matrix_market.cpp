@@ -1,4 +1,4 @@
-#include <tributary/io/reader.hpp>
+#include <tributary/io/entries.hpp>
 #include <tributary/io/text.hpp>
 
 namespace tributary::io {
@@ -12,50 +12,41 @@ bool next_content(LineReader& lines, std::string_view& line) {
 }
 
 /// Entries come in any order, so every rank checks them all and keeps its own. Opening reads only the header.
-class MatrixMarketReader final : public Reader {
+class MatrixMarketReader final : public EntryReader {
  public:
-  MatrixMarketReader(const Source& source, const SharedFile& input) : Reader(input) {
+  MatrixMarketReader(const Source& source, const SharedFile& input) : EntryReader(input) {
     LineReader lines(*file);
     parse_banner(lines);
     parse_sizes(lines);
     columns = Columns(source, width_);
+    is_sparse = coordinate_;
     if (coordinate_) {
       notes.push_back(formatted("Entries that are not listed are 0, {}and any that repeat a position are added.",
                                 pattern_ ? "those listed are 1, " : ""));
     }
   }
 
-  void read(const Sink& sink) const override {
-    sink.fill_with_zeros();
-    std::vector<double> labels(sink.labels != nullptr && columns.label() >= 0 ? sink.window.rows : 0);
-    bool overflow = false;
-    const auto add = [&](std::int64_t row, std::int64_t column, double value) {
-      if (!sink.has_row(row)) return;
-      if (column == columns.label() && !labels.empty()) labels[row - sink.window.first_row] += value;
-      if (const std::int64_t feature = columns.feature(column); sink.has_feature(feature)) {
-        const double sum = sink.values.get(sink.index(row, feature)) + value;
-        overflow = overflow || !sink.values.can_hold(sum);
-        if (!overflow) sink.values.set(sink.index(row, feature), sum);
-      }
-    };
-    for_each_entry([&](const Cell& cell, std::string_view text) {
-      const double value = pattern_ ? 1 : parse_number(text).value_or(HUGE_VAL);
-      const bool unused = mirror_ == 0 && columns.feature(cell.column) < 0 && cell.column != columns.label();
-      if (!unused && !sink.values.can_hold(value)) refuse_value(cell, text);
-      if (mirror_ < 0 && cell.row == cell.column && value != 0) {
-        refuse("{} is {}, but a skew-symmetric matrix has a zero diagonal; remove the entry, or declare it general",
-               locate(file->path(), cell), excerpt(text));
-      }
-      add(cell.row, cell.column, value);
-      if (mirror_ != 0 && cell.row != cell.column) add(cell.column, cell.row, mirror_ * value);
-    });
-    if (overflow) refuse("{}: entries that repeat a position overflow when added; scale them down", file->path());
-    for (std::int64_t i = 0; i < std::ssize(labels); ++i) {
-      sink.labels->add({0, sink.window.first_row + i, columns.label()}, labels[i]);
-    }
-  }
+  std::int64_t nonzeros() const override { return mirror_ == 0 ? entries_ : tally().total(); }
 
  private:
+  void for_each_entry(const Sink* sink, const Visit& visit) const override {
+    for_each_line([&](const Cell& cell, std::string_view text) {
+      const double value = sink != nullptr ? checked_value(cell, text, sink->values) : 1;
+      visit(cell.row, cell.column, value);
+      if (mirror_ != 0 && cell.row != cell.column) visit(cell.column, cell.row, mirror_ * value);
+    });
+  }
+
+  double checked_value(const Cell& cell, std::string_view text, const Reals& values) const {
+    const double value = pattern_ ? 1 : parse_number(text).value_or(HUGE_VAL);
+    if (!values.can_hold(value) && (mirror_ != 0 || is_used(cell.column))) refuse_value(cell, text);
+    if (mirror_ < 0 && cell.row == cell.column && value != 0) {
+      refuse("{} is {}, but a skew-symmetric matrix has a zero diagonal; remove the entry, or declare it general",
+             locate(file->path(), cell), excerpt(text));
+    }
+    return value;
+  }
+
   void parse_banner(LineReader& lines) {
     std::string_view line;
     const std::string banner = lines.next(line) ? lower_case(line) : "";
@@ -121,8 +112,8 @@ class MatrixMarketReader final : public Reader {
     return {lines.number(), row - 1, col - 1};
   }
 
-  template <class Visit>
-  void for_each_entry(const Visit& visit) const {
+  template <class VisitLine>
+  void for_each_line(const VisitLine& visit) const {
     LineReader lines(*file);
     Cell next = {0, top_row(0), 0};
     std::int64_t count = 0;

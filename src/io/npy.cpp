@@ -101,7 +101,7 @@ class NpyReader final : public Reader {
   void deliver(const Cell& cell, double value, const Sink& sink) const {
     if (const std::int64_t feature = columns.feature(cell.column); sink.has_feature(feature)) {
       if (!sink.values.can_hold(value)) refuse_value(cell, formatted("{}", value));
-      sink.values.set(sink.index(cell.row, feature), value);
+      sink.put(cell.row, feature, value);
     } else if (cell.column == columns.label() && sink.labels != nullptr) {
       sink.labels->add(cell, value);
     }

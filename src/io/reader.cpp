@@ -1,12 +1,51 @@
 #include <tributary/io/reader.hpp>
 
 #include <array>
+#include <numeric>
+#include <utility>
 
 #include <tributary/io/text.hpp>
 
 namespace tributary::io {
 
+void SparseArrays::reserve(std::int64_t entries) const {
+  columns.reserve(entries);
+  doubles != nullptr ? doubles->reserve(entries) : floats->reserve(entries);
+}
+
+Reals SparseArrays::resize(std::int64_t entries) const {
+  columns.resize(entries);
+  doubles != nullptr ? doubles->resize(entries) : floats->resize(entries);
+  return doubles != nullptr ? Reals(doubles->data()) : Reals(floats->data());
+}
+
+void SparseArrays::close_rows() const {
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+}
+
+void RowTally::add(std::int64_t row, std::int64_t entries) {
+  constexpr std::int64_t most_bins = 1 << 18;  // At 10,000 ranks, still some tens to each.
+  for (; row >> shift_ >= most_bins; ++shift_) {
+    for (std::size_t i = 1; i < bins_.size(); ++i) bins_[i / 2] += std::exchange(bins_[i], 0);
+  }
+  if (row >> shift_ >= std::ssize(bins_)) bins_.resize((row >> shift_) + 1);
+  bins_[row >> shift_] += entries;
+  total_ += entries;
+}
+
+std::int64_t RowTally::most_among(std::int64_t first, std::int64_t end) const {
+  const auto bin = [&](std::int64_t i) { return bins_.begin() + std::min(i, std::ssize(bins_)); };
+  return first < end ? std::accumulate(bin(first >> shift_), bin(((end - 1) >> shift_) + 1), std::int64_t{0}) : 0;
+}
+
+std::int64_t RowTally::row_at(std::int64_t k) const {
+  std::int64_t bin = 0;
+  for (std::int64_t before = 0; bin < std::ssize(bins_) && before + bins_[bin] / 2 < k; ++bin) before += bins_[bin];
+  return bin << shift_;
+}
+
 void Sink::fill_with_zeros() const {
+  if (values.floats == nullptr && values.doubles == nullptr) return;
   for (std::int64_t i = 0; i < window.rows; ++i) {
     for (std::int64_t j = 0; j < window.cols; ++j) values.set(i * window.row_stride + j * window.col_stride, 0);
   }
@@ -25,7 +64,7 @@ void Reader::deliver_row(Cell cell, std::span<const std::string_view> fields, ch
     if (const std::int64_t feature = columns.feature(cell.column); sink.has_feature(feature)) {
       const double value = parse_number(text, decimal_mark).value_or(HUGE_VAL);
       if (!sink.values.can_hold(value)) refuse_value(cell, text, decimal_mark);
-      sink.values.set(sink.index(cell.row, feature), value);
+      sink.put(cell.row, feature, value);
     } else if (cell.column == columns.label() && sink.labels != nullptr) {
       sink.labels->add(cell, text, decimal_mark);
     }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -40,8 +41,8 @@ struct Reals {
   }
 };
 
-/// Codes labels by their order of appearance. It notes a third, which only `resolve_labels` refuses: the first label
-/// too many in the file may be no rank's third.
+/// Codes labels by their order of appearance. It notes the first that is past the limit, which only `merge_labels`
+/// refuses: the first label too many in the file may be no rank's.
 class LabelCoder {
  public:
   LabelCoder(std::string path, std::int64_t first_row, Reals codes)
@@ -49,19 +50,37 @@ class LabelCoder {
 
   void add(const Cell& cell, double value);
   void add(const Cell& cell, std::string_view text, char decimal_mark = '.');
-  LabelCensus census() const;
+  LabelCensus census() const { return seen_; }
 
  private:
-  struct Seen {
-    std::optional<double> value;
-    std::string text, where;
-  };
-  void record(const Cell& cell, std::optional<double> value, std::string_view text);
+  void record(const Cell& cell, std::size_t& code, std::string_view name);
 
   std::string path_;
   std::int64_t first_row_;
   Reals codes_;
-  std::vector<Seen> seen_;
+  LabelCensus seen_;
+  std::map<double, std::size_t> numbers_;  // to a place in `seen_`, from 1
+  std::map<std::string, std::size_t, std::less<>> words_;
+};
+
+/// The arrays of a SparseRows of either precision. Until `close_rows`, `offsets[i + 1]` counts the entries of row i.
+struct SparseArrays {
+  std::vector<std::int64_t>& offsets;
+  std::vector<std::int32_t>& columns;
+  std::vector<float>* floats = nullptr;
+  std::vector<double>* doubles = nullptr;
+
+  /// `row` counts from the first that is read. Entries come in order, and zeros are left out.
+  void append(std::int64_t row, std::int64_t feature, double value) const {
+    if (doubles != nullptr ? value == 0 : static_cast<float>(value) == 0) return;
+    ++offsets[row + 1];
+    columns.push_back(static_cast<std::int32_t>(feature));
+    doubles != nullptr ? doubles->push_back(value) : floats->push_back(static_cast<float>(value));
+  }
+  void reserve(std::int64_t entries) const;
+  /// Returns the values.
+  Reals resize(std::int64_t entries) const;
+  void close_rows() const;
 };
 
 /// Where one call of `read` puts what it finds. Rows and features are numbered as in the whole matrix.
@@ -69,6 +88,7 @@ struct Sink {
   Window window;
   Reals values;
   LabelCoder* labels = nullptr;
+  const SparseArrays* sparse = nullptr;  ///< takes the place of `values`, which then gives only the limit
 
   std::int64_t end_row() const { return window.first_row + window.rows; }
   bool has_row(std::int64_t row) const { return row >= window.first_row && row < end_row(); }
@@ -78,7 +98,27 @@ struct Sink {
   std::int64_t index(std::int64_t row, std::int64_t feature) const {
     return (row - window.first_row) * window.row_stride + (feature - window.first_col) * window.col_stride;
   }
+  void put(std::int64_t row, std::int64_t feature, double value) const {
+    sparse != nullptr ? sparse->append(row - window.first_row, feature, value) : values.set(index(row, feature), value);
+  }
   void fill_with_zeros() const;
+};
+
+/// How a sparse file's entries are spread over its rows, in memory that does not grow with the file.
+class RowTally {
+ public:
+  /// Rows may come in any order.
+  void add(std::int64_t row, std::int64_t entries);
+  std::int64_t total() const { return total_; }
+  /// No fewer than the entries of rows [first, end).
+  std::int64_t most_among(std::int64_t first, std::int64_t end) const;
+  /// A boundary near entry `k`. It may lie past the last row.
+  std::int64_t row_at(std::int64_t k) const;
+
+ private:
+  std::vector<std::int64_t> bins_;  // each of 2^shift_ rows
+  int shift_ = 0;
+  std::int64_t total_ = 0;
 };
 
 /// An open file of one format. Constructing it settles the public members, the same on every rank.
@@ -91,14 +131,22 @@ class Reader {
   /// first whatever the window.
   virtual void read(const Sink& sink) const = 0;
 
+  /// These two are for a format that `is_sparse`.
+  virtual std::int64_t nonzeros() const { return tally().total(); }
+  virtual const RowTally& tally() const { return tally_; }
+
   std::shared_ptr<const InputFile> file;
   std::int64_t rows = 0;
   Columns columns;
+  bool is_sparse = false;
+  std::optional<int> first_index;
   std::string description;  ///< "a LIBSVM file"
   std::vector<std::string> notes;
   std::string first_row_hint;  ///< a further remedy for text in the first row
 
  protected:
+  mutable RowTally tally_;
+
   /// Parses what the sink wants of one row, given as the text of each of the file's columns.
   void deliver_row(Cell cell, std::span<const std::string_view> fields, char decimal_mark, const Sink& sink) const;
   /// Refuses `text`, which is missing, no number, or not finite in the precision asked for.

@@ -74,6 +74,17 @@ bool split_fields(std::string_view record, char separator, Fields& fields) {
   }
 }
 
+std::vector<std::int64_t> parse_counts(std::string_view line, char separator) {
+  Fields fields;
+  split_fields(line, separator, fields);
+  while (!fields.empty() && fields.back().empty()) fields.pop_back();
+  std::vector<std::int64_t> counts;
+  if (fields.size() < 2 || fields.size() > 3) return {};
+  for (const auto field : fields) counts.push_back(parse_count(field).value_or(-1));
+  if (std::find(counts.begin(), counts.end(), -1) != counts.end()) return {};
+  return counts;
+}
+
 bool is_comment(std::string_view line) {
   line = trim(line);
   if (line.starts_with('#')) return !is_missing(line.substr(0, line.find_first_of(",;|\t ")));

@@ -22,6 +22,9 @@ void split_words(std::string_view line, Fields& words);
 /// Splits as RFC 4180 does, and trims each field. A doubled quote stays doubled. Returns false if a quote is left open.
 bool split_fields(std::string_view record, char separator, Fields& fields);
 
+/// The two or three whole numbers of a line that has nothing else, such as gives a file's shape. Otherwise none.
+std::vector<std::int64_t> parse_counts(std::string_view line, char separator);
+
 /// Whether `line` starts with #, % or //, other than in a spreadsheet's #N/A and its like.
 bool is_comment(std::string_view line);
 
