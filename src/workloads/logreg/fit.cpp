@@ -2,206 +2,250 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
-#include <numeric>
-#include <optional>
+#include <limits>
 
 #include <tributary/io/format.hpp>
+#include <tributary/study/units.hpp>
+#include <tributary/workloads/logreg/coordinates.hpp>
+#include <tributary/workloads/logreg/degeneracy.hpp>
 
 namespace tributary::logreg {
 namespace {
 
-using Values = std::vector<double>;
-
-// Long, because an evaluation costs far more than the recursion, and correlated columns need the curvature.
-constexpr std::size_t history_length = 100;
-
-double dot(const Values& a, const Values& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+/// Correlated columns need a long history. Over very many columns it would cost more than the evaluations.
+Index history_for(Index length, double entries) {
+  return static_cast<Index>(std::clamp(std::clamp(entries / 16, 2e5, 1e7) / length, 5.0, 100.0));
 }
 
-Values plus(Values a, double factor, const Values& b) {
-  for (std::size_t j = 0; j < a.size(); ++j) a[j] += factor * b[j];
-  return a;
+double penalty_of(const Values& beta, std::size_t first, double l2) {
+  const double root = std::sqrt(l2);
+  double sum = 0;
+  for (auto j = first; j < beta.size() && l2 > 0; ++j) sum += (root * beta[j]) * (root * beta[j]);
+  return sum / 2;
 }
 
-double largest(const Values& a) {
-  return std::accumulate(a.begin(), a.end(), 0.0, [](double most, double x) { return std::max(most, std::abs(x)); });
-}
+struct Outcome {
+  Values beta;
+  Index iterations = 0, evaluations = 0;
+  double error = INFINITY;
+  bool is_flat = false, separable = false;
+  bool is_lopsided = false;  ///< there is an intercept, and only one class
+  std::vector<Index> lone_separators = {};
+  Values separator = {};  ///< failing those, a direction that separates, if one is known
+  Directions idle = {};   ///< those that change no margin
+};
 
-/// The mean objective in coordinates in which every column is centred and has unit size. The data stay as they are.
-class ScaledProblem {
+/// Descends in stages, each in coordinates that suit its start, until the gradient is flat in the newest.
+class Fitter {
  public:
-  struct Point {
-    Values theta, gradient;
-    double value = 0, loss = 0;
-  };
+  Fitter(const HostRows& rows, const Evaluate& evaluate, const Values& start, const FitSettings& settings)
+      : rows_(rows), evaluate_(evaluate), settings_(settings), length_(start.size()), outcome_{start} {
+    const auto length = std::ssize(start);
+    // Few columns cost little, so they are taken as far as rounding allows.
+    const bool is_thorough = !settings.tolerance && length <= most_examined;
+    search_.enough = settings.tolerance.value_or(std::max(is_thorough ? 1e-9 : 1e-6, 1000 * rows.epsilon));
+    search_.goal = is_thorough ? std::min(10 * rows.epsilon, search_.enough) : search_.enough / 4;
+    search_.epsilon = rows.epsilon;
+    search_.history = history_for(length, rows.scan_sparse ? rows.nonzeros : 1.0 * rows.total_rows * length);
+  }
 
-  ScaledProblem(const HostRows& rows, const Evaluate& evaluate, std::size_t length, double l2)
-      : evaluate_(evaluate),
-        first_(rows.has_intercept ? 1 : 0),
-        rows_(rows.total_rows),
-        l2_(l2),
-        mean_(length),
-        size_(length) {
-    rows.scan([&](auto x, double) {
-      for (auto j = first_; j < length && rows.has_intercept; ++j) mean_[j] += x[j] / rows_;
-    });
-    rows.world.sum(mean_);
-    rows.scan([&](auto x, double) {
-      for (std::size_t j = 0; j < length; ++j) size_[j] += (x[j] - mean_[j]) * (x[j] - mean_[j]) / rows_;
-    });
-    rows.world.sum(size_);
-    for (std::size_t j = 0; j < length; ++j) {
-      // What is left of a constant column is rounding, which must not be magnified.
-      if (std::sqrt(size_[j]) <= std::sqrt(rows_) * 4 * rows.epsilon * std::abs(mean_[j]))
-        size_[j] = mean_[j] * mean_[j];
-      size_[j] = std::sqrt(size_[j] + (j < first_ ? 0 : 4 * l2 / rows_));
-      if (size_[j] == 0) size_[j] = 1;
+  Outcome run() && {
+    const bool is_lopsided = outcome_.is_lopsided = rows_.has_intercept && has_one_class(), is_free = settings_.l2 == 0;
+    if (is_free && !is_lopsided) outcome_.lone_separators = separating_columns(rows_, length_);
+    outcome_.separable = is_lopsided || !outcome_.lone_separators.empty();
+    // A row on the wrong side would alone cost log 2.
+    search_.floor = is_free || is_lopsided ? std::log(2) / 2 : -1;
+    for (bool is_stuck = false, is_first = true;; is_first = false) {
+      const Coordinates coordinates = survey();
+      Point point{Values(length_), {}};
+      fill_in(coordinates, point);
+      outcome_.error = point.error;
+      outcome_.is_flat = point.error <= search_.enough;
+      search_.most_iterations = settings_.most_iterations - outcome_.iterations;
+      if (!is_first && (outcome_.is_flat || is_stuck || search_.most_iterations == 0)) break;
+
+      const double error = point.error, value = point.value;
+      auto descent = descend([&](Point& at) { fill_in(coordinates, at); }, std::move(point), search_);
+      outcome_.iterations += descent.iterations;
+      is_stuck = descent.iterations == 0 ||
+                 !(descent.best.error < error / 2 || descent.best.value < value * (1 - std::sqrt(rows_.epsilon)));
+      coordinates.to_change(descent.best.theta, beta_);
+      add_multiple(outcome_.beta, 1, beta_);
+      outcome_.separable |= descent.best.value < search_.floor;
+      if (is_free && !outcome_.separable) examine(coordinates, descent);
+      if (outcome_.separable) break;
     }
-  }
-
-  Values to_beta(Values theta) const {
-    for (std::size_t j = 0; j < theta.size(); ++j) theta[j] /= size_[j];
-    theta[0] -= dot(mean_, theta);
-    return theta;
-  }
-
-  Values to_theta(Values beta) const {
-    beta[0] += dot(mean_, beta);
-    for (std::size_t j = 0; j < beta.size(); ++j) beta[j] *= size_[j];
-    return beta;
-  }
-
-  double penalty(const Values& beta) const {
-    return l2_ / 2 * std::inner_product(beta.begin() + first_, beta.end(), beta.begin() + first_, 0.0);
-  }
-
-  Point at(const Values& theta) const {
-    const auto beta = to_beta(theta), sums = evaluate_(beta);
-    Point point{theta, Values(theta.size()), (sums.back() + penalty(beta)) / rows_, sums.back()};
-    for (std::size_t j = 0; j < theta.size(); ++j) {
-      point.gradient[j] = (sums[j] + (j < first_ ? 0 : l2_ * beta[j]) - mean_[j] * sums[0]) / size_[j] / rows_;
-    }
-    return point;
+    return std::move(outcome_);
   }
 
  private:
-  const Evaluate& evaluate_;
-  std::size_t first_;
-  double rows_, l2_;
-  Values mean_, size_;
-};
-
-using Point = ScaledProblem::Point;
-
-struct Change {
-  Values step, gradient;
-};
-
-/// The two-loop recursion of Nocedal (1980).
-Values descent_direction(const std::deque<Change>& history, const Values& gradient) {
-  Values direction = plus(Values(gradient.size()), -1, gradient), weights(history.size());
-  for (auto i = history.size(); i-- > 0;) {
-    weights[i] = dot(history[i].step, direction) / dot(history[i].step, history[i].gradient);
-    direction = plus(direction, -weights[i], history[i].gradient);
+  bool has_one_class() const {
+    double positives = 0;
+    rows_.for_each([&](const auto&, double y) { positives += y; });
+    positives = rows_.world.sum(positives);
+    return positives == 0 || positives == static_cast<double>(rows_.total_rows);
   }
-  if (!history.empty()) {
-    const auto& last = history.back();
-    direction =
-        plus(Values(gradient.size()), dot(last.step, last.gradient) / dot(last.gradient, last.gradient), direction);
-  }
-  for (std::size_t i = 0; i < history.size(); ++i) {
-    const double back = dot(history[i].gradient, direction) / dot(history[i].step, history[i].gradient);
-    direction = plus(direction, weights[i] - back, history[i].step);
-  }
-  return direction;
-}
 
-/// Brackets the zero of the slope. The objective is convex, so the slope still guides where differences in the value
-/// are lost in rounding.
-std::optional<Point> search_line(const ScaledProblem& problem, const Point& from, const Values& direction,
-                                 double noise) {
-  const double slope = dot(from.gradient, direction);
-  double low = 0, low_slope = slope, high = INFINITY, high_slope = 0, length = 1;
-  for (int trial = 0; trial < 40 && slope < 0; ++trial) {
-    auto point = problem.at(plus(from.theta, length, direction));
-    const double here = dot(point.gradient, direction);
-    if (std::abs(here) <= -0.5 * slope && point.value <= from.value * (1 + noise)) return point;
-    if (here < 0) {
-      low = length, low_slope = here;
-    } else {
-      high = length, high_slope = here;
+  Coordinates survey() {
+    Coordinates coordinates(rows_, outcome_.beta, settings_.l2);
+    // Under a penalty, a gradient g can hide a gain of at most g^2 / l2, however small its terms have become.
+    if (least_terms_.empty()) {
+      least_terms_ = coordinates.terms;
+      for (double& terms : least_terms_)
+        terms = std::max(std::min(terms, std::sqrt(settings_.l2)), std::numeric_limits<double>::min());
     }
-    const double secant = low_slope / (low_slope - high_slope);
-    length =
-        std::isinf(high) ? 4 * length : std::lerp(low, high, std::isnan(secant) ? 0.1 : std::clamp(secant, 0.1, 0.9));
+    for (std::size_t j = 0; j < length_; ++j) coordinates.terms[j] = std::max(coordinates.terms[j], least_terms_[j]);
+    return coordinates;
   }
-  return std::nullopt;
+
+  void fill_in(const Coordinates& coordinates, Point& point) {
+    const std::size_t first = rows_.has_intercept ? 1 : 0;
+    coordinates.to_change(point.theta, beta_);
+    add_multiple(beta_, 1, coordinates.origin);
+    const auto sums = evaluate_(beta_);
+    ++outcome_.evaluations;
+    point.value = sums.back() + penalty_of(beta_, first, settings_.l2);
+    point.gradient.resize(length_);
+    const double l2 = settings_.l2, rounding = std::min(search_.goal, 4 * rows_.epsilon);
+    double most = 0;
+    for (std::size_t j = 0; j < length_; ++j) {
+      const double slope = sums[j] + (j < first ? 0 : l2 * beta_[j]) - coordinates.mean[j] * sums[0];
+      const double error = std::abs(slope) / coordinates.terms[j];
+      // One column's rounding must not drown another's small but real slope.
+      point.gradient[j] = error <= rounding ? 0 : slope / coordinates.size[j];
+      most = std::max(most, std::isnan(error) ? INFINITY : error);
+    }
+    point.error = std::isfinite(point.value) ? most : INFINITY;
+  }
+
+  /// Where only some rows can be separated the gradient vanishes too.
+  void examine(const Coordinates& coordinates, Descent& descent) {
+    if (units_.empty()) units_ = typical_units(rows_, length_);
+    if (static_cast<Index>(length_) <= most_examined) return examine_free_directions();
+    if (descent.halfway.empty()) return;
+    // The coefficients then keep moving as it does.
+    Values drift;
+    add_multiple(descent.best.theta, -1, descent.halfway);
+    coordinates.to_change(descent.best.theta, drift);
+    outcome_.separable = separates(rows_, drift, units_);
+    if (outcome_.separable) outcome_.separator = drift;
+  }
+
+  /// Only a free direction can separate, and whether one does is the same question about fewer rows.
+  void examine_free_directions() {
+    const auto freedom = free_directions(rows_, outcome_.beta, units_);
+    const std::size_t width = freedom.directions.size();
+    const auto count = static_cast<Index>(rows_.world.sum(static_cast<double>(freedom.labels.size())));
+    outcome_.idle = freedom.directions;
+    if (count == 0) return;
+    outcome_.separable = count == rows_.total_rows;
+    if (outcome_.separable) return;
+
+    const auto scan = [&](const HostRows::Visitor& visit) {
+      for (std::size_t i = 0; i < freedom.labels.size(); ++i) visit({&freedom.rows[i * width], width}, freedom.labels[i]);
+    };
+    const HostRows rest{rows_.world, scan, count, false, std::max(rows_.epsilon, 1e-13)};
+    const Evaluate evaluate = [&](const Values& beta) { return sums_on_host(rest, beta); };
+    auto inner = Fitter(rest, evaluate, Values(width), {}).run();
+    const auto expand = [&](const Values& weights) {
+      Values direction(length_);
+      for (std::size_t k = 0; k < width; ++k) add_multiple(direction, weights[k], freedom.directions[k]);
+      return direction;
+    };
+    outcome_.idle.clear();
+    for (const auto& weights : inner.idle) outcome_.idle.push_back(expand(weights));
+    outcome_.separable = inner.separable;
+    if (!inner.separable) return;
+    outcome_.separator = !inner.lone_separators.empty() ? freedom.directions[inner.lone_separators.front()]
+                                                        : expand(inner.separator.empty() ? inner.beta : inner.separator);
+  }
+
+  static Values sums_on_host(const HostRows& rows, const Values& beta) {
+    Values sums(beta.size() + 1);
+    rows.for_each([&](const auto& row, double y) {
+      const double sign = 1 - 2 * y, wrongness = sign * margin_of(row, beta);
+      const double residual = sign / (1 + std::exp(-wrongness));
+      row.each([&](std::size_t j, double x) { sums[j] += residual * x; });
+      sums.back() += std::max(wrongness, 0.0) + std::log1p(std::exp(-std::abs(wrongness)));
+    });
+    rows.world.sum(sums);
+    return sums;
+  }
+
+  const HostRows& rows_;
+  const Evaluate& evaluate_;
+  FitSettings settings_;
+  std::size_t length_;
+  Outcome outcome_;
+  Search search_;
+  Values beta_, least_terms_, units_;
+};
+
+/// The places at which any of `directions` is not zero.
+std::vector<Index> places_in(const Directions& directions) {
+  std::vector<Index> places;
+  for (Index j = 0; !directions.empty() && j < std::ssize(directions.front()); ++j) {
+    if (std::any_of(directions.begin(), directions.end(), [&](const Values& d) { return d[j] != 0; })) places.push_back(j);
+  }
+  return places;
 }
 
-/// Whether moving by `drift` widens some rows' margins and narrows none.
-bool separates(const HostRows& rows, const Values& drift) {
-  double least = 0, most = 0;
-  rows.scan([&](auto x, double y) {
-    const double gain = (2 * y - 1) * std::inner_product(x.begin(), x.end(), drift.begin(), 0.0);
-    least = std::min(least, gain);
-    most = std::max(most, gain);
-  });
-  least = rows.world.min(least);
-  most = rows.world.max(most);
-  // The other rows move a little, by the error that was left when the drift began.
-  return most > 1 && -least < std::pow(rows.epsilon, 0.25) * most;
+/// As in "columns 2, 5 and the intercept".
+std::string listed(std::vector<Index> places, Index first, const FitSettings& settings) {
+  constexpr Index most_named = 8;
+  const bool has_intercept = std::erase_if(places, [&](Index j) { return j < first; }) > 0;
+  const Index count = std::ssize(places);
+  std::vector<std::string> names;
+  for (Index k = 0; k < std::min(count, most_named); ++k) names.push_back(settings.column_name(places[k] - first));
+  if (count > most_named) names.push_back(formatted("{} more", count - most_named));
+  if (has_intercept) names.emplace_back("the intercept");
+  const std::string last = names.back();
+  names.pop_back();
+  return (count > 1 ? "columns " : count == 1 ? "column " : "") + joined(names, ", ") + (names.empty() ? "" : " and ") + last;
 }
 
 }  // namespace
 
-Fit fit(const HostRows& rows, const Evaluate& evaluate, const std::vector<double>& start, double l2,
-        Index most_iterations) {
-  // The search goes on to the goal while it still gains; rounding may stop it anywhere below `enough`.
-  const double goal = 10 * rows.epsilon, enough = std::max(1e-10, 100 * rows.epsilon);
-  constexpr Index patience = 20;
-  const ScaledProblem problem(rows, evaluate, start.size(), l2);
-  auto point = problem.at(problem.to_theta(start));
-  auto best = point;
-  std::optional<Values> halfway;
-  std::deque<Change> history;
-  Fit result;
-  for (Index last_gain = 0; result.iterations < most_iterations; ++result.iterations) {
-    // A row on the wrong side would alone cost log 2.
-    result.separable = l2 == 0 && point.loss < std::log(2) / 2;
-    const double size = largest(best.gradient);
-    if (result.separable || size <= goal || (size <= enough && result.iterations - last_gain > patience)) break;
-    if (!halfway && size <= std::sqrt(goal)) halfway = best.theta;
-    auto next = search_line(problem, point, descent_direction(history, point.gradient), std::sqrt(rows.epsilon));
-    if (!next && history.empty()) break;
-    if (!next) {
-      history.clear();
-      continue;
-    }
-    history.push_back({plus(next->theta, -1, point.theta), plus(next->gradient, -1, point.gradient)});
-    if (history.size() > history_length) history.pop_front();
-    point = std::move(*next);
-    if (largest(point.gradient) < size) best = point, last_gain = result.iterations;
+Fit fit(const HostRows& rows, const Evaluate& evaluate, const std::vector<double>& start, const FitSettings& settings) {
+  const Index first = rows.has_intercept ? 1 : 0;
+  auto outcome = Fitter(rows, evaluate, start, settings).run();
+  Fit result{.coefficients = std::move(outcome.beta),
+             .iterations = outcome.iterations,
+             .converged = outcome.is_flat && !outcome.separable,
+             .separable = outcome.separable,
+             .evaluations = outcome.evaluations,
+             .separating = outcome.lone_separators.empty() ? places_in({outcome.separator}) : outcome.lone_separators};
+  result.penalty = penalty_of(result.coefficients, first, settings.l2);
+  if (result.converged) {
+    result.summary = "the fit converged in " + study::counted(result.iterations, "iteration");
+  } else if (!result.separable) {
+    result.summary = formatted(
+        "the fit did not converge in {} iterations (scaled gradient {:.1e}); try --l2, --max-iterations or --precision f64",
+        result.iterations, outcome.error);
+  } else {
+    const bool is_each = outcome.lone_separators.size() > 1;
+    const auto by = result.separating.empty() ? "" : (is_each ? " by each of " : " by ") + listed(result.separating, first, settings);
+    result.summary = formatted(
+        "the data are separable{}, so {} and the coefficients would grow without end; {}", by, by.empty() ? "no optimum exists" : "there is no finite optimum",
+        outcome.is_lopsided ? "the intercept has no penalty, so both classes must occur" : "--l2 gives one");
   }
-  const bool is_flat = std::isfinite(best.value) && largest(best.gradient) <= enough;
-  if (result.separable || !is_flat) best = point;
-  // Where only some rows can be separated the gradient vanishes too, but the coefficients keep moving as it does.
-  if (!result.separable && halfway) result.separable = separates(rows, problem.to_beta(plus(best.theta, -1, *halfway)));
-  result.coefficients = problem.to_beta(best.theta);
-  result.penalty = problem.penalty(result.coefficients);
-  result.converged = is_flat && !result.separable;
-  result.summary = result.converged ? formatted("the fit converged in {} iterations", result.iterations)
-                   : result.separable
-                       ? std::string(
-                             "the data are separable, so no optimum exists and the coefficients would grow without "
-                             "end; ") +
-                             (l2 > 0 ? "the intercept has no penalty, so both classes must occur" : "--l2 gives one")
-                       : formatted(
-                             "the fit did not converge in {} iterations (scaled gradient {:.1e}); try --l2, "
-                             "--max-iterations or --precision f64",
-                             result.iterations, largest(best.gradient));
+  if (result.separable || settings.l2 > 0) return result;
+  result.collinear = places_in(outcome.idle);
+  if (!result.collinear.empty()) {
+    result.caveat = formatted(
+        "the columns are collinear, so other coefficients for {} fit just as well; --drop {}, or give --l2",
+        listed(result.collinear, first, settings), study::counted(std::ssize(outcome.idle), "column"));
+  } else if (std::ssize(start) > most_examined) {
+    result.caveat = std::ssize(start) > rows.total_rows
+                        ? "the columns are collinear, since they outnumber the rows; give --l2"
+                        : formatted("more than {} columns are not tested for collinearity; with --l2 the optimum is unique", most_examined - 1);
+  }
   return result;
+}
+
+double fit_bytes(Index length, double entries, Index own_rows, double l2) {
+  const double examination = l2 == 0 && length <= most_examined ? 3.0 * length + 100 : 0;
+  return ((2.0 * history_for(length, entries) + 18 + examination) * length + 2.0 * own_rows) * sizeof(double);
 }
 
 }  // namespace tributary::logreg

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <vector>
@@ -9,16 +10,56 @@
 
 namespace tributary::logreg {
 
-/// The problem as host code sees it, for the check and for the fit's scaling.
+/// A row as host code reads it: `each(call)` calls `call(j, x)` for its entries, where j is the place in beta.
+struct DenseRow {
+  std::span<const double> values;
+
+  template <class Call>
+  void each(const Call& call) const {
+    for (std::size_t j = 0; j < values.size(); ++j) call(j, values[j]);
+  }
+};
+
+struct SparseRow {
+  std::span<const std::int32_t> columns;
+  const double* values;
+  bool has_intercept;
+
+  template <class Call>
+  void each(const Call& call) const {
+    const std::size_t first = has_intercept ? 1 : 0;
+    if (has_intercept) call(0, 1.0);
+    for (std::size_t k = 0; k < columns.size(); ++k) call(first + columns[k], values[k]);
+  }
+};
+
+template <class Row>
+double margin_of(const Row& row, const std::vector<double>& beta) {
+  double z = 0;
+  row.each([&](std::size_t j, double x) { z += x * beta[j]; });
+  return z;
+}
+
+/// The problem as host code sees it, for the check, the scores and the fit's scaling.
 struct HostRows {
   /// Sees a row, which begins with a 1 if there is an intercept, and its label.
   using Visitor = std::function<void(std::span<const double> row, double label)>;
+  using SparseVisitor = std::function<void(const SparseRow& row, double label)>;
 
   const comm::World& world;
   std::function<void(const Visitor&)> scan;  ///< visits each of this rank's rows
   Index total_rows = 0;
   bool has_intercept = false;
   double epsilon = 0;  ///< of the kernel's precision
+  std::function<void(const SparseVisitor&)> scan_sparse = {};  ///< in place of `scan`
+  Index nonzeros = 0;  ///< of all ranks' sparse rows
+
+  /// Calls `visit(row, label)` with a DenseRow or a SparseRow for each of this rank's rows, in order.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    if (scan_sparse) return scan_sparse(visit);
+    scan([&](std::span<const double> row, double label) { visit(DenseRow{row}, label); });
+  }
 };
 
 /// Compares `sums`, the gradient and then the loss at `beta`, with a plain evaluation on the host. Collective.

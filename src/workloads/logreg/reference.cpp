@@ -6,25 +6,39 @@
 #include <tributary/workloads/logreg/host_rows.hpp>
 
 namespace tributary::logreg {
+namespace {
+
+double exact_margin(const DenseRow& row, const std::vector<double>& beta) {
+  return exact_sum(std::ssize(beta), [&](Index j) { return row.values[j] * beta[j]; });
+}
+
+double exact_margin(const SparseRow& row, const std::vector<double>& beta) {
+  double high = 0, low = 0;
+  row.each([&](std::size_t j, double x) { add_exactly(high, low, x * beta[j]); });
+  return high + low;
+}
+
+}  // namespace
 
 study::Check check_sums(const HostRows& rows, const std::vector<double>& beta, const std::vector<double>& sums) {
   const std::size_t length = beta.size();
   // Each sum, and the size of what went into it: its terms, and their change from a relative change in z's terms.
   std::vector<double> expected(length + 1), rounded_away(length + 1), scale(length + 1);
-  rows.scan([&](std::span<const double> x, double y) {
-    const double z = exact_sum(std::ssize(beta), [&](Index j) { return x[j] * beta[j]; });
+  double longest = 0;
+  rows.for_each([&](const auto& row, double y) {
+    const double z = exact_margin(row, beta);
     double z_scale = 0;
-#pragma omp simd reduction(+ : z_scale)
-    for (std::size_t j = 0; j < length; ++j) z_scale += std::abs(x[j] * beta[j]);
+    Index entries = 0;
+    row.each([&](std::size_t j, double x) { z_scale += std::abs(x * beta[j]), ++entries; });
+    longest = std::max<double>(longest, entries);
     const double p = 1 / (1 + std::exp(-z)), not_p = 1 / (1 + std::exp(z));
     const double residual = y == 1 ? -not_p : p;
     const double loss = std::max(y == 1 ? -z : z, 0.0) + std::log1p(std::exp(-std::abs(z)));
     const double residual_scale = std::abs(residual) + p * not_p * z_scale;
-#pragma omp simd
-    for (std::size_t j = 0; j < length; ++j) {
-      add_exactly(expected[j], rounded_away[j], residual * x[j]);
-      scale[j] += residual_scale * std::abs(x[j]);
-    }
+    row.each([&](std::size_t j, double x) {
+      add_exactly(expected[j], rounded_away[j], residual * x);
+      scale[j] += residual_scale * std::abs(x);
+    });
     add_exactly(expected[length], rounded_away[length], loss);
     scale[length] += loss + std::abs(residual) * z_scale;
   });
@@ -35,10 +49,11 @@ study::Check check_sums(const HostRows& rows, const std::vector<double>& beta, c
   const bool is_single = rows.epsilon > std::numeric_limits<double>::epsilon();
   const double underflow = (is_single ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min()) *
                            static_cast<double>(rows.total_rows) / rows.epsilon;
-  study::Check check{0, rows.epsilon * (8 + std::sqrt(length) + std::sqrt(rows.total_rows))};
+  study::Check check{0, rows.epsilon * (8 + std::sqrt(rows.world.max(longest)) + std::sqrt(rows.total_rows))};
   for (std::size_t j = 0; j <= length; ++j) {
-    check = worse(check, {std::abs(sums[j] - expected[j]) / (scale[j] + underflow), check.tolerance,
-                          j == length ? "the loss" : "the gradient"});
+    const double error = std::abs(sums[j] - expected[j]) / (scale[j] + underflow);
+    if (j > 0 && error <= check.error) continue;
+    check = worse(check, {error, check.tolerance, j == length ? "the loss" : "the gradient"});
   }
   return check;
 }
