@@ -1,1 +1,2 @@
-tributary_sources(HOST fit.cpp options.cpp reference.cpp KOKKOS case.cpp evaluator.cpp generate.cpp unfused.cpp)
+tributary_sources(HOST coordinates.cpp degeneracy.cpp fit.cpp lbfgs.cpp options.cpp reference.cpp
+                  KOKKOS case.cpp evaluator.cpp generate.cpp unfused.cpp)

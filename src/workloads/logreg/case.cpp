@@ -4,6 +4,7 @@
 
 #include <tributary/comm/records.hpp>
 #include <tributary/io/data_file.hpp>
+#include <tributary/workloads/file_options.hpp>
 #include <tributary/workloads/logreg/evaluator.hpp>
 #include <tributary/workloads/logreg/fit.hpp>
 #include <tributary/workloads/logreg/generate.hpp>
@@ -18,7 +19,7 @@ class LogregCase final : public Case {
   explicit LogregCase(const Context& context) : context_(context), options_(context.parameters) {
     if (options_.graph) require_graphs();
     if (options_.graph && options_.sync != Sync::end) throw Skip("the host cannot wait inside a graph; use --sync end");
-    if (options_.input) open_file(*options_.input);
+    if (options_.input) open_file();
     rows_ = options_.global_size(context.world, "rows", options_.rows);
     cols_ = options_.cols;
     length_ = cols_ + (options_.intercept ? 1 : 0);
@@ -73,6 +74,7 @@ class LogregCase final : public Case {
           options_.max_iterations);
       coefficients_ = fit_->coefficients;
       context_.notes.push_back(fit_->summary);
+      if (!fit_->caveat.empty()) context_.notes.push_back(fit_->caveat);
     }
     upload(stream(), beta_.data(), std::vector<Real>(coefficients_.begin(), coefficients_.end()));
   }
@@ -119,10 +121,10 @@ class LogregCase final : public Case {
     return {values.begin(), values.end()};
   }
 
-  void open_file(const std::string& path) {
+  void open_file() {
     context_.world.together([&] {
-      const auto& file = file_.emplace(io::Source{path, options_.labels ? io::Purpose::matrix : io::Purpose::labelled,
-                                                  options_.format, options_.drop, options_.label});
+      const auto& file = file_.emplace(
+          source_of(context_.parameters, "input", options_.labels ? io::Purpose::matrix : io::Purpose::labelled));
       context_.parameters.set("rows", options_.rows = file.rows());
       context_.parameters.set("cols", options_.cols = file.cols());
       context_.notes = file.notes();

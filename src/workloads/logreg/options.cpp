@@ -1,11 +1,12 @@
 #include <tributary/io/input_error.hpp>
+#include <tributary/workloads/file_options.hpp>
 #include <tributary/workloads/logreg/options.hpp>
 
 namespace tributary::logreg {
 namespace {
 
 std::vector<study::Parameters> resolve(study::Parameters parameters) {
-  require_beside(parameters, "input", {"label", "labels", "drop", "positive"});
+  require_beside(parameters, "input", {"label", "labels", "drop", "positive", "tensor"});
   require_strong_scaling(parameters, "input");
   if (parameters.has("label") && parameters.has("labels")) {
     throw InputError("--label names a column and --labels a file; give only one");
@@ -57,6 +58,9 @@ Workload workload() {
       graph_option(),
       {.key = "input", .kind = Kind::input, .help = "your own data, in place of generated rows"},
       format_option(),
+      header_option(),
+      row_names_option(),
+      tensor_option(),
       {.key = "label",
        .kind = Kind::text,
        .help = "the label column: a name, first, last (the default) or a number from 1"},
