@@ -1,0 +1,61 @@
+#include <tributary/kernels/sparse_csr.hpp>
+
+#include <algorithm>
+#include <limits>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include <tributary/kernels/shapes.hpp>
+
+namespace tributary::kernels {
+
+template <class Real>
+void require_valid(const Csr<Real>& a) {
+  constexpr const char* name = "tributary::kernels::Csr";
+  const auto refuse = [](const std::string& why) { throw std::invalid_argument(name + (": " + why)); };
+  if (a.offsets.empty() || a.offsets.front() != 0 || !std::is_sorted(a.offsets.begin(), a.offsets.end())) {
+    refuse("the offsets must start at 0 and never fall");
+  }
+  if (a.cols < 0 || std::max(a.rows(), a.cols) > std::numeric_limits<std::int32_t>::max()) {
+    refuse(std::to_string(a.rows()) + " x " + std::to_string(a.cols) + " cannot be numbered in 32 bits");
+  }
+  require_length(name, "columns", static_cast<Index>(a.columns.size()), a.nonzeros());
+  require_length(name, "values", static_cast<Index>(a.values.size()), a.nonzeros());
+  std::uint32_t last = 0;
+  for (const auto column : a.columns) last = std::max(last, static_cast<std::uint32_t>(column));
+  if (a.nonzeros() > 0 && last >= a.cols) {
+    refuse("column " + std::to_string(static_cast<std::int32_t>(last)) + " is not among the " + std::to_string(a.cols));
+  }
+}
+
+template <class Real>
+Csr<Real> transposed_in_panels(const Csr<Real>& a, Index panel_rows) {
+  const Index panels = std::max<Index>((a.rows() + panel_rows - 1) / panel_rows, 1);
+  Csr<Real> stack{a.rows(), std::vector<Index>(panels * a.cols + 1), std::vector<std::int32_t>(a.nonzeros()),
+                  std::vector<Real>(a.nonzeros())};
+  on_host_threads(panels, [&](Index first_panel, Index count) {
+    for (Index panel = first_panel; panel < first_panel + count; ++panel) {
+      const Index top = panel * panel_rows, bottom = std::min(top + panel_rows, a.rows());
+      // Each is in turn its column's length, its start and, once it is filled, its end.
+      Index* const ends = stack.offsets.data() + panel * a.cols + 1;
+      for (Index at = a.offsets[top]; at < a.offsets[bottom]; ++at) ++ends[a.columns[at]];
+      for (Index j = 0, start = a.offsets[top]; j < a.cols; ++j) start += std::exchange(ends[j], Index{start});
+      for (Index i = top; i < bottom; ++i) {
+        for (Index at = a.offsets[i]; at < a.offsets[i + 1]; ++at) {
+          const Index to = ends[a.columns[at]]++;
+          stack.columns[to] = static_cast<std::int32_t>(i);
+          stack.values[to] = a.values[at];
+        }
+      }
+    }
+  });
+  return stack;
+}
+
+template void require_valid(const Csr<float>&);
+template void require_valid(const Csr<double>&);
+template Csr<float> transposed_in_panels(const Csr<float>&, Index);
+template Csr<double> transposed_in_panels(const Csr<double>&, Index);
+
+}  // namespace tributary::kernels

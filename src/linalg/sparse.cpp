@@ -1,0 +1,89 @@
+#include <tributary/linalg/sparse.hpp>
+
+#include <stdexcept>
+
+// Kokkos Kernels can be installed with its dense components alone.
+#if __has_include(<KokkosSparse_spmv.hpp>)
+#define TRIBUTARY_HAS_SPMV
+#include <KokkosSparse_CrsMatrix.hpp>
+#include <KokkosSparse_spmv.hpp>
+#endif
+
+#include <tributary/kernels/sparse.hpp>
+#include <tributary/kernels/sparse_versions.hpp>
+
+namespace tributary::linalg {
+namespace {
+
+#ifdef TRIBUTARY_HAS_SPMV
+/// `spmv` adds atomically for a transpose, so it is given the stored one.
+template <class Real>
+class SpmvMatrix final : public kernels::CsrPair<Real> {
+ public:
+  using kernels::CsrPair<Real>::CsrPair;
+
+ private:
+  using Crs = KokkosSparse::CrsMatrix<const Real, const std::int32_t, Kokkos::Device<ExecutionSpace, MemorySpace>,
+                                      Kokkos::MemoryUnmanaged, const std::size_t>;
+  template <class T>
+  using Spaced = Kokkos::View<T*, Kokkos::LayoutStride, MemorySpace, Kokkos::MemoryUnmanaged>;
+
+  void multiply_one(const Stream& stream, bool transpose, kernels::Strip<const Real> x, kernels::Strip<Real> y) override {
+    const auto& a = this->arrays(transpose);
+    if (a.rows == 0) return;
+    const Crs matrix("tributary::sparse::matrix", a.rows, a.cols, a.nonzeros,
+                     typename Crs::values_type(a.values, a.nonzeros),
+                     typename Crs::row_map_type(reinterpret_cast<const std::size_t*>(a.offsets), a.rows + 1),
+                     typename Crs::index_type(a.columns, a.nonzeros));
+    const auto queue = [&](const auto& in, const auto& out) {
+      const auto spmv = [](const auto&... arguments) { KokkosSparse::spmv(arguments...); };
+      const device::Operation operation(stream, kernels::sparse_label(transpose));
+      stream.submit([=, space = stream.instance().space] {
+        compat::call_on(spmv, space, "N", Real(1), matrix, in, Real(0), out);
+      });
+    };
+    // Only contiguous vectors can reach a vendor's library behind it.
+    if (x.stride == 1 && y.stride == 1) return queue(ConstVector<Real>(x.data, a.cols), Vector<Real>(y.data, a.rows));
+    queue(Spaced<const Real>(x.data, Kokkos::LayoutStride(a.cols, x.stride)),
+          Spaced<Real>(y.data, Kokkos::LayoutStride(a.rows, y.stride)));
+  }
+};
+#endif
+
+}  // namespace
+
+std::string sparse_obstacle([[maybe_unused]] Path path) {
+#ifndef TRIBUTARY_HAS_SPMV
+  if (path == Path::kokkos_kernels) return "this build's Kokkos Kernels was installed without its sparse component";
+#endif
+  return "";
+}
+
+const char* sparse_maker(Path path) {
+  return path == Path::kokkos_kernels ? "Kokkos Kernels" : "Tributary";
+}
+
+template <class Real>
+std::unique_ptr<kernels::SparseMatrix<Real>> make_sparse(const Stream& stream, Path path, kernels::SharedCsr<Real> a) {
+  if (path != Path::kokkos_kernels) {
+    return kernels::make_sparse(stream, std::move(a), path == Path::plain ? kernels::Version::plain : kernels::tuned);
+  }
+#ifdef TRIBUTARY_HAS_SPMV
+  return std::make_unique<SpmvMatrix<Real>>(stream, a);
+#else
+  throw std::invalid_argument(sparse_obstacle(path));
+#endif
+}
+
+template <class Real>
+Footprint sparse_footprint(Path path, const kernels::SparseShape& shape) {
+  const bool is_pair = path == Path::plain || path == Path::kokkos_kernels;
+  return kernels::sparse_footprint<Real>(shape, is_pair ? kernels::Version::plain : kernels::tuned);
+}
+
+template std::unique_ptr<kernels::SparseMatrix<float>> make_sparse(const Stream&, Path, kernels::SharedCsr<float>);
+template std::unique_ptr<kernels::SparseMatrix<double>> make_sparse(const Stream&, Path, kernels::SharedCsr<double>);
+template Footprint sparse_footprint<float>(Path, const kernels::SparseShape&);
+template Footprint sparse_footprint<double>(Path, const kernels::SparseShape&);
+
+}  // namespace tributary::linalg
