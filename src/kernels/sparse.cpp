@@ -135,7 +135,8 @@ void SparseMatrix<Real>::multiply(const Stream& stream, bool transpose, Strip<co
 
 template <class Real>
 void SparseMatrix<Real>::multiply_strip(const Stream& stream, bool transpose, Strip<const Real> x, Strip<Real> y) {
-  for (int w = 0; w < sparse_strip; ++w) multiply_one(stream, transpose, {x.data + w, x.stride}, {y.data + w, y.stride});
+  for (int w = 0; w < sparse_strip; ++w)
+    multiply_one(stream, transpose, {x.data + w, x.stride}, {y.data + w, y.stride});
 }
 
 template <class Real>
@@ -193,7 +194,8 @@ void loss_and_gradient(const Stream& stream, SparseMatrix<Real>& x, ConstVector<
   template Footprint sparse_footprint<Real>(const SparseShape&, Version);                                          \
   template void multiply(const Stream&, SparseMatrix<Real>&, MatrixView<const Real>, MatrixView<Real>);            \
   template void multiply_transposed(const Stream&, SparseMatrix<Real>&, MatrixView<const Real>, MatrixView<Real>); \
-  template void loss_and_gradient(const Stream&, SparseMatrix<Real>&, ConstVector<Real>, ConstVector<Real>, Vector<Real>)
+  template void loss_and_gradient(const Stream&, SparseMatrix<Real>&, ConstVector<Real>, ConstVector<Real>,        \
+                                  Vector<Real>)
 TRIBUTARY_INSTANTIATE(float);
 TRIBUTARY_INSTANTIATE(double);
 #undef TRIBUTARY_INSTANTIATE

@@ -1,5 +1,6 @@
 // The sparse kernels for CPUs. Each thread takes a run of rows with an equal share of the nonzeros. For a product with
-// the transpose it scatters them into sums of its own, so no transpose is built, and the logistic pass reads a row once.
+// the transpose it scatters them into sums of its own, so no transpose is built, and the logistic pass reads a row
+// once.
 #include <tributary/device/runtime.hpp>
 #include <tributary/kernels/logistic_pass.hpp>
 #include <tributary/kernels/sparse_versions.hpp>
@@ -72,7 +73,8 @@ void gather_shares(const Stream& stream, RowShares<Real> shares, Strip<const Rea
 
 /// Moves into `y` the total over shares of `count` of their sums, and leaves those zero. Shares lie `distance` apart.
 template <int Width, class Real>
-void collect_shares(const Stream& stream, Across<Width>* sums, Index shares, Index distance, Index count, Strip<Real> y) {
+void collect_shares(const Stream& stream, Across<Width>* sums, Index shares, Index distance, Index count,
+                    Strip<Real> y) {
   for_each(
       stream, "tributary::sparse::collect", count, KOKKOS_LAMBDA(Index j) {
         Across<Width> total = {};
@@ -104,7 +106,8 @@ void logistic_by_shares(const Stream& stream, RowShares<Real> shares, double* me
                         bool has_intercept, Real* out) {
   // Rows whose exponentials overlap, and which are still in the cache when they are scattered.
   constexpr Index batch = 16;
-  auto* const sums = reinterpret_cast<Across<1>*>(memory);  // a share's: the intercept's gradient, the columns', the loss
+  auto* const sums =
+      reinterpret_cast<Across<1>*>(memory);  // a share's: the intercept's gradient, the columns', the loss
   const Index lead = has_intercept ? 1 : 0, distance = shares.a.cols + 2;
   for_each(
       stream, logistic_label, shares.count, KOKKOS_LAMBDA(Index share) {
@@ -140,7 +143,8 @@ class SparseForCpus final : public SparseMatrix<Real> {
   }
 
   static Footprint footprint(const SparseShape& shape) {
-    return {SparseForCpus::common_bytes(shape) + 8.0 * sums_for(shape) + (runs_on_host ? 0 : shape.bytes(sizeof(Real)))};
+    return {SparseForCpus::common_bytes(shape) + 8.0 * sums_for(shape) +
+            (runs_on_host ? 0 : shape.bytes(sizeof(Real)))};
   }
 
   void loss_and_gradient(const Stream& stream, const Real* y, const Real* beta, bool has_intercept,

@@ -81,7 +81,8 @@ struct PieceSums {
   KOKKOS_FORCEINLINE_FUNCTION Entries load(Index slab, int worker) const {
     const Index place = slab * workers + worker, first = place * tiling::entries;
     Entries own;
-    for (int k = 0; k < tiling::entries; k += 4) own.columns[k / 4] = device::load_pack_for_last_time(columns + first + k);
+    for (int k = 0; k < tiling::entries; k += 4)
+      own.columns[k / 4] = device::load_pack_for_last_time(columns + first + k);
     for (int k = 0; k < tiling::entries; k += Entries::per_pack) {
       own.values[k / Entries::per_pack] = device::load_pack_for_last_time(values + first + k);
     }
@@ -207,7 +208,9 @@ struct RowSums {
 /// Where the pieces of a stack of panels lie.
 struct PiecePlan {
   PiecePlan(const std::vector<Index>& offsets, Index rows, Index panels, Index slabs)
-      : words(slabs * tiling::team_workers), first_pieces(words.size() / tiling::lanes), starts(offsets.size()),
+      : words(slabs * tiling::team_workers),
+        first_pieces(words.size() / tiling::lanes),
+        starts(offsets.size()),
         is_heavy(rows) {
     using tiling::tile;
     const auto end_piece_at = [&](Index entry) { words[entry / tiling::entries] |= 1U << entry % tiling::entries; };

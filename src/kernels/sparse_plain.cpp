@@ -9,7 +9,8 @@ void multiply_by_rows(const Stream& stream, const char* label, CsrArrays<Real> a
   for_each(
       stream, label, a.rows, KOKKOS_LAMBDA(Index i) {
         double sum = 0;
-        for (Index at = a.offsets[i]; at < a.offsets[i + 1]; ++at) sum += a.values[at] * x.data[a.columns[at] * x.stride];
+        for (Index at = a.offsets[i]; at < a.offsets[i + 1]; ++at)
+          sum += a.values[at] * x.data[a.columns[at] * x.stride];
         y.data[i * y.stride] = static_cast<Real>(sum);
       });
 }

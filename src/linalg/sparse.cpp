@@ -11,6 +11,7 @@
 
 #include <tributary/kernels/sparse.hpp>
 #include <tributary/kernels/sparse_versions.hpp>
+#include <tributary/linalg/elementwise.hpp>
 
 namespace tributary::linalg {
 namespace {
@@ -20,33 +21,37 @@ namespace {
 template <class Real>
 class SpmvMatrix final : public kernels::CsrPair<Real> {
  public:
-  using kernels::CsrPair<Real>::CsrPair;
+  SpmvMatrix(const Stream& stream, const kernels::SharedCsr<Real>& a)
+      : kernels::CsrPair<Real>(stream, a), spare_("tributary::sparse::spare", a->rows() + a->cols) {}
 
  private:
   using Crs = KokkosSparse::CrsMatrix<const Real, const std::int32_t, Kokkos::Device<ExecutionSpace, MemorySpace>,
                                       Kokkos::MemoryUnmanaged, const std::size_t>;
-  template <class T>
-  using Spaced = Kokkos::View<T*, Kokkos::LayoutStride, MemorySpace, Kokkos::MemoryUnmanaged>;
 
-  void multiply_one(const Stream& stream, bool transpose, kernels::Strip<const Real> x, kernels::Strip<Real> y) override {
+  void multiply_one(const Stream& stream, bool transpose, kernels::Strip<const Real> x,
+                    kernels::Strip<Real> y) override {
     const auto& a = this->arrays(transpose);
     if (a.rows == 0) return;
     const Crs matrix("tributary::sparse::matrix", a.rows, a.cols, a.nonzeros,
                      typename Crs::values_type(a.values, a.nonzeros),
                      typename Crs::row_map_type(reinterpret_cast<const std::size_t*>(a.offsets), a.rows + 1),
                      typename Crs::index_type(a.columns, a.nonzeros));
-    const auto queue = [&](const auto& in, const auto& out) {
+    // Kokkos Kernels 3 takes every vector to be contiguous.
+    const bool is_contiguous = x.stride == 1 && y.stride == 1;
+    const ConstVector<Real> in(is_contiguous ? x.data : spare_.data(), a.cols);
+    const Vector<Real> out(is_contiguous ? y.data : spare_.data() + a.cols, a.rows);
+    if (!is_contiguous) copy<Real>(stream, {x.data, 1, a.cols, x.stride}, packed(spare_.data(), 1, a.cols));
+    {
       const auto spmv = [](const auto&... arguments) { KokkosSparse::spmv(arguments...); };
       const device::Operation operation(stream, kernels::sparse_label(transpose));
       stream.submit([=, space = stream.instance().space] {
         compat::call_on(spmv, space, "N", Real(1), matrix, in, Real(0), out);
       });
-    };
-    // Only contiguous vectors can reach a vendor's library behind it.
-    if (x.stride == 1 && y.stride == 1) return queue(ConstVector<Real>(x.data, a.cols), Vector<Real>(y.data, a.rows));
-    queue(Spaced<const Real>(x.data, Kokkos::LayoutStride(a.cols, x.stride)),
-          Spaced<Real>(y.data, Kokkos::LayoutStride(a.rows, y.stride)));
+    }
+    if (!is_contiguous) copy<Real>(stream, packed(out.data(), 1, a.rows), {y.data, 1, a.rows, y.stride});
   }
+
+  Buffer<Real> spare_;
 };
 #endif
 
@@ -78,7 +83,9 @@ std::unique_ptr<kernels::SparseMatrix<Real>> make_sparse(const Stream& stream, P
 template <class Real>
 Footprint sparse_footprint(Path path, const kernels::SparseShape& shape) {
   const bool is_pair = path == Path::plain || path == Path::kokkos_kernels;
-  return kernels::sparse_footprint<Real>(shape, is_pair ? kernels::Version::plain : kernels::tuned);
+  auto need = kernels::sparse_footprint<Real>(shape, is_pair ? kernels::Version::plain : kernels::tuned);
+  if (path == Path::kokkos_kernels) need.device += static_cast<double>(shape.rows + shape.cols) * sizeof(Real);
+  return need;
 }
 
 template std::unique_ptr<kernels::SparseMatrix<float>> make_sparse(const Stream&, Path, kernels::SharedCsr<float>);

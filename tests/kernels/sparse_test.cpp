@@ -30,9 +30,9 @@ std::vector<kernels::SharedCsr<Real>> awkward_sparse_matrices() {
   return {skewed_rows<Real>(0, 3, [](Index) { return 0; }),
           skewed_rows<Real>(5, 3, [](Index) { return 0; }),
           skewed_rows<Real>(1, 1, [](Index) { return 1; }),
-          skewed_rows<Real>(64, 9000, [](Index) { return 128; }),                         // whole tiles
+          skewed_rows<Real>(64, 9000, [](Index) { return 128; }),                          // whole tiles
           skewed_rows<Real>(300, 700, [](Index i) { return i == 7 ? 20'000 : i % 150; }),  // a heavy row
-          skewed_rows<Real>(70'001, 40, [](Index i) { return i % 5; })};                  // panels, and heavy columns
+          skewed_rows<Real>(70'001, 40, [](Index i) { return i % 5; })};                   // panels, and heavy columns
 }
 
 /// Every version, and Kokkos Kernels' where the build has it.
@@ -67,7 +67,8 @@ TEMPLATE_TEST_CASE("every sparse product is exact, both ways and in every layout
     const auto forms = every_sparse_form(stream, a);
     for (const bool transpose : {false, true}) {
       for (const auto& layout : {std::pair<Lie, Index>(Lie::by_columns, 2), {Lie::by_rows, 5}}) {
-        const auto x = whole(transpose ? a->rows() : a->cols, layout.second, 2), expected = sparse_times(*a, transpose, x);
+        const auto x = whole(transpose ? a->rows() : a->cols, layout.second, 2),
+                   expected = sparse_times(*a, transpose, x);
         const DeviceArray<TestType> in(stream, x, layout.first, 3);
         for (std::size_t form = 0; form < forms.size(); ++form) {
           const DeviceArray<TestType> out(stream, filled(expected.rows, x.cols, NAN), layout.first, 3);
@@ -108,7 +109,8 @@ TEMPLATE_TEST_CASE("every sparse logistic pass matches its formula, and repeats 
       for (std::size_t form = 0; form < forms.size(); ++form) {
         const auto run = [&] {
           const Array got(stream, filled(expected.rows, 1, NAN));
-          kernels::loss_and_gradient<TestType>(stream, *forms[form], labels.vector(), coefficients.vector(), got.vector());
+          kernels::loss_and_gradient<TestType>(stream, *forms[form], labels.vector(), coefficients.vector(),
+                                               got.vector());
           return got.fetch();
         };
         const auto got = run();
@@ -131,7 +133,8 @@ TEST_CASE("the sparse kernels name what does not fit", "[kernels][sparse]") {
   CHECK_THROWS_WITH(make({2, {0, 2}, {0, 1}, {1}}), mentions("values has 1 element"));
   const auto a = make({2, {0, 1, 1, 2}, {0, 1}, {1, 1}});
   const DeviceArray<float> two(stream, drawn(2, 1, 0)), three(stream, drawn(3, 1, 0));
-  CHECK_THROWS_WITH(kernels::multiply<float>(stream, *a, three.view(), three.view()), mentions("x is 3 x 1, not 2 x 1"));
+  CHECK_THROWS_WITH(kernels::multiply<float>(stream, *a, three.view(), three.view()),
+                    mentions("x is 3 x 1, not 2 x 1"));
   CHECK_THROWS_WITH(kernels::loss_and_gradient<float>(stream, *a, three.vector(), two.vector(), two.vector()),
                     mentions("sums has 2 elements, not 3"));
   stream.wait("test: the matrix is freed next");

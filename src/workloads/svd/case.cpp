@@ -6,6 +6,7 @@
 #include <tributary/device/runtime.hpp>
 #include <tributary/io/data_file.hpp>
 #include <tributary/io/format.hpp>
+#include <tributary/workloads/file_options.hpp>
 #include <tributary/workloads/save.hpp>
 #include <tributary/workloads/svd/generate.hpp>
 #include <tributary/workloads/svd/reference.hpp>
@@ -21,7 +22,7 @@ template <class Real>
 class SvdCase final : public Case {
  public:
   explicit SvdCase(const Context& context) : context_(context), options_(context.parameters), world_(context.world) {
-    if (options_.input) open_file(*options_.input);
+    if (options_.input) open_file();
     rows_ = options_.global_size(world_, "rows", options_.rows);
     cols_ = options_.cols;
     problem_ = {.rows = std::max(rows_, cols_),
@@ -178,9 +179,9 @@ class SvdCase final : public Case {
  private:
   bool is_wide() const { return rows_ < cols_; }
 
-  void open_file(const std::string& path) {
+  void open_file() {
     world_.together([&] {
-      const auto& file = file_.emplace(io::Source{path, io::Purpose::matrix, options_.format, options_.drop});
+      const auto& file = file_.emplace(source_of(context_.parameters, "input", io::Purpose::matrix));
       context_.parameters.set("rows", options_.rows = file.rows());
       context_.parameters.set("cols", options_.cols = file.cols());
       context_.notes = file.notes();

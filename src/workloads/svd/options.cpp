@@ -1,4 +1,5 @@
 #include <tributary/io/input_error.hpp>
+#include <tributary/workloads/file_options.hpp>
 #include <tributary/workloads/svd/options.hpp>
 
 namespace tributary::svd {
@@ -55,6 +56,9 @@ Workload workload() {
        .role = Role::variant},
       {.key = "input", .kind = Kind::input, .help = "your own matrix, in place of a generated one"},
       format_option(),
+      header_option(),
+      row_names_option(),
+      tensor_option(),
       {.key = "drop", .kind = Kind::texts, .help = "a column to leave out; repeatable"},
       {.key = "vectors",
        .kind = Kind::output,
