@@ -1,2 +1,4 @@
-tributary_sources(HOST coordinates.cpp degeneracy.cpp fit.cpp lbfgs.cpp options.cpp reference.cpp
-                  KOKKOS case.cpp evaluator.cpp generate.cpp unfused.cpp)
+tributary_sources(
+  HOST case.cpp coordinates.cpp degeneracy.cpp draws.cpp fit.cpp lbfgs.cpp model.cpp options.cpp predictions.cpp
+       problem.cpp reference.cpp sparse_storage.cpp
+  KOKKOS dense_storage.cpp evaluator.cpp generate.cpp unfused.cpp)

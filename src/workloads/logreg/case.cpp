@@ -2,194 +2,193 @@
 
 #include <optional>
 
-#include <tributary/comm/records.hpp>
-#include <tributary/io/data_file.hpp>
-#include <tributary/workloads/file_options.hpp>
-#include <tributary/workloads/logreg/evaluator.hpp>
+#include <tributary/comm/placement.hpp>
+#include <tributary/device/runtime.hpp>
+#include <tributary/io/format.hpp>
 #include <tributary/workloads/logreg/fit.hpp>
-#include <tributary/workloads/logreg/generate.hpp>
-#include <tributary/workloads/logreg/scan.hpp>
+#include <tributary/workloads/logreg/predictions.hpp>
+#include <tributary/workloads/logreg/storage.hpp>
 
 namespace tributary::logreg {
 namespace {
 
+/// The share of nonzeros from which dense rows are the faster. There they take under three times the memory.
+constexpr double dense_from = 0.25;
+
+/// On sparse rows, the longest list that goes into the results.
+constexpr Index longest_list = 100'000;
+
+Options supported_options(const study::Parameters& parameters) {
+  Options options(parameters);
+  if (options.graph) require_graphs();
+  if (options.graph && options.sync != Sync::end) throw Skip("the host cannot wait inside a graph; use --sync end");
+  return options;
+}
+
 template <class Real>
 class LogregCase final : public Case {
  public:
-  explicit LogregCase(const Context& context) : context_(context), options_(context.parameters) {
-    if (options_.graph) require_graphs();
-    if (options_.graph && options_.sync != Sync::end) throw Skip("the host cannot wait inside a graph; use --sync end");
-    if (options_.input) open_file();
-    rows_ = options_.global_size(context.world, "rows", options_.rows);
-    cols_ = options_.cols;
-    length_ = cols_ + (options_.intercept ? 1 : 0);
-    own_ = context.world.share(rows_);
-
-    const Index most_rows = share_of(rows_, context.world.size(), 0).count;
-    const Index block_rows =
-        options_.block_rows.value_or(std::min(share_of(most_rows, options_.streams, 0).count, comm::max_mpi_count));
-    context.parameters.set("block-rows", block_rows);
-    schedule_ = {options_.sync, options_.variant, std::min(block_rows, most_rows), context.linalg};
-    context.treat_as("block-rows", schedule_.block_rows);
+  explicit LogregCase(const Context& context)
+      : context_(context),
+        options_(supported_options(context.parameters)),
+        problem_(context, options_),
+        length_(problem_.length()),
+        is_sparse_(options_.storage == "sparse" || (options_.storage == "auto" && is_better_sparse())),
+        storage_((is_sparse_ ? store_sparse<Real> : store_dense<Real>)(context, options_, problem_)) {
+    context.parameters.set("storage", is_sparse_ ? "sparse" : "dense");
     context.ignore_lone_transport();
-    if (schedule_.is_one_pass()) {
-      context.ignore("linalg", "only --variant unfused calls a library");
-    } else if (context.linalg == linalg::Path::plain) {
-      context.treat_as("linalg", "portable");  // which differs only in the matrix product
-    }
   }
 
-  std::string data_shape() const override { return shape_of_file(options_.input, rows_, cols_); }
+  std::string data_shape() const override { return shape_of_file(options_.input, problem_.rows(), problem_.cols()); }
 
   Footprint footprint() const override {
-    const double data = own_.count * (cols_ + 1.0) * sizeof(Real), vector = (length_ + 1.0) * sizeof(double);
-    return {data + 3 * vector + Evaluator<Real>::bytes(schedule_, options_.streams, cols_),
-            (file_ && !runs_on_host ? data : 0) + (options_.fit ? 220 : 10) * vector +
-                scan_bytes<Real>(own_.count, cols_) + context_.staging_bytes(vector)};
+    const auto rows = storage_->footprint();
+    const Index own_rows = storage_->own().count;
+    const double vector = (length_ + 1.0) * sizeof(double);
+    const double entries = is_sparse_ ? problem_.entries() : 1.0 * problem_.rows() * length_;
+    // The fit, the check and the predictions follow one another.
+    const double fitting = options_.fit ? fit_bytes(length_, entries, own_rows, options_.l2) : 0;
+    const double predicting = options_.input || options_.predictions ? 4.0 * own_rows * sizeof(double) : 0;
+    return {rows.device + 2 * (length_ + 1.0) * sizeof(Real),
+            rows.host + 2 * vector + std::max({fitting, 5 * vector, predicting}) + context_.staging_bytes(vector)};
   }
 
   void set_up() override {
-    choose_coefficients();
-    streams_ = context_.make_streams(options_.streams);
-    if (!context_.world.any(stream().is_asynchronous())) context_.ignore("sync", no_waits);
-    features_ = uninitialised<Rows<Real>>("tributary::logreg::features", own_.count, cols_);
-    labels_ = uninitialised<Vector<Real>>("tributary::logreg::labels", own_.count);
-    beta_ = uninitialised<Vector<Real>>("tributary::logreg::beta", length_);
-    sums_ = uninitialised<Vector<Real>>("tributary::logreg::sums", length_ + 1);
-    if (file_) {
-      read_rows(*file_);
-    } else {
-      generate(stream(), options_.seed, own_.first, features_, labels_);
-    }
+    auto coefficients = problem_.coefficients();
+    beta_ = {"tributary::logreg::beta", length_};
+    sums_ = {"tributary::logreg::sums", length_ + 1};
+    storage_->set_up(beta_.data(), sums_.data());
     context_.connect(sums_.size() * sizeof(Real));
-    evaluator_ = std::make_unique<Evaluator<Real>>(streams_, context_.comm, schedule_, cols_, length_);
-    if (options_.graph) {
-      stream().zero(beta_.data(), length_);
-      stream().wait("tributary::logreg: every stream reads the coefficients next");
-      evaluator_->capture({features_, labels_}, beta_, sums_);
-    }
     if (options_.fit) {
-      fit_ = fit(
-          host_rows(), [this](const auto& beta) { return evaluate(beta); }, coefficients_, options_.l2,
-          options_.max_iterations);
-      coefficients_ = fit_->coefficients;
+      fit_ = fit(storage_->host_rows(), [this](const auto& beta) { return evaluate(beta); }, coefficients,
+                 {options_.l2, options_.max_iterations, options_.tolerance, [this](Index j) { return problem_.column_name(j); }});
+      coefficients = std::move(fit_->coefficients);
       context_.notes.push_back(fit_->summary);
       if (!fit_->caveat.empty()) context_.notes.push_back(fit_->caveat);
     }
-    upload(stream(), beta_.data(), std::vector<Real>(coefficients_.begin(), coefficients_.end()));
+    set_beta(coefficients);
+  }
+
+  /// Whoever asks for a model or for predictions waits for those, and not for a steady time.
+  void adjust(measure::Sampling& sampling) const override {
+    if (options_.save_model || options_.model || options_.predictions) sampling.budget = 0;
   }
 
   void prepare() override {
     stream().poison(sums_.data(), sums_.size());
-    wait_for_all(streams_, "tributary::logreg: the clock starts next");
+    wait_for_all(storage_->streams(), "tributary::logreg: the clock starts next");
   }
-  void enqueue() override { evaluator_->enqueue({features_, labels_}, beta_, sums_); }
+  void enqueue() override { storage_->enqueue(); }
   void finish() override { stream().wait("tributary::logreg: the result is complete"); }
 
-  study::Check check() override { return check_sums(host_rows(), on_host(beta_), on_host(sums_)); }
+  study::Check check() override { return check_sums(storage_->host_rows(), on_host(beta_), on_host(sums_)); }
 
   void report(const measure::Timing& timing, study::CaseResult& result) override {
-    auto gradient = on_host(sums_);
-    const double loss = gradient.back(), bytes = rows_ * (cols_ + 1.0) * sizeof(Real);
-    gradient.pop_back();
-    result.work = {.bytes = bytes, .flops = 4.0 * rows_ * cols_, .working_set = bytes};
-    result.fom = rows_ / timing.seconds.median;
+    result.work = storage_->work();
+    result.fom = problem_.rows() / timing.seconds.median;
     result.fom_unit = "rows/s";
+    result.has_even_shares = !is_sparse_ || !problem_.file();
     auto& results = result.results;
-    result.has_even_shares = true;
-    results.set("rows", rows_);
-    results.set("cols", cols_);
-    results.set("loss", loss);
-    results.set("gradient", gradient);
-    results.set("gb_s", 1e-9 * bytes / timing.seconds.median);
-    results.set("path", variant_names[static_cast<int>(options_.variant)] +
-                            (options_.variant == Variant::unfused ? ", " + context_.linalg_name() : ""));
-    if (!fit_) return;
-    results.set("coefficients", on_host(beta_));
-    results.set("iterations", fit_->iterations);
-    results.set("converged", fit_->converged);
-    results.set("separable", fit_->separable);
-    results.set("objective", loss + fit_->penalty);
-    result.findings.push_back("loss " + study::spell(loss) + " at coefficients " + study::preview(on_host(beta_)));
+    results.set("rows", problem_.rows());
+    results.set("cols", problem_.cols());
+    results.set("storage", is_sparse_ ? "sparse" : "dense");
+    results.set("nonzeros", storage_->nonzeros());
+    results.set("gb_s", 1e-9 * result.work.bytes / timing.seconds.median);
+    results.set("path", storage_->path());
+    if (problem_.has_labels()) report_loss(result);
+    if (problem_.has_labels() && problem_.file()) report_scores(result);
+  }
+
+  void save() override {
+    context_.world.together([&, beta = on_host(beta_)] {
+      if (!options_.save_model || !context_.world.is_root()) return;
+      auto model = problem_.describe();
+      model.coefficients = beta;
+      model.converged = fit_->converged;
+      write_model(*options_.save_model, model);
+    });
+    if (options_.predictions) predictions().write(*options_.predictions, storage_->own().first);
   }
 
  private:
-  const Stream& stream() const { return streams_.front(); }
+  const Stream& stream() const { return storage_->streams().front(); }
 
-  std::vector<double> on_host(const Vector<Real>& vector) const {
-    const auto values = download(stream(), vector.data(), vector.size());
-    return {values.begin(), values.end()};
-  }
-
-  void open_file() {
-    context_.world.together([&] {
-      const auto& file = file_.emplace(
-          source_of(context_.parameters, "input", options_.labels ? io::Purpose::matrix : io::Purpose::labelled));
-      context_.parameters.set("rows", options_.rows = file.rows());
-      context_.parameters.set("cols", options_.cols = file.cols());
-      context_.notes = file.notes();
-    });
-  }
-
-  void choose_coefficients() {
-    coefficients_ =
-        file_ || options_.fit ? std::vector<double>(length_) : generated_coefficients(options_.seed, length_);
-    if (!options_.coefficients) return;
-    context_.world.together([&] {
-      coefficients_ = io::read_vector(*options_.coefficients);
-      if (std::ssize(coefficients_) == length_) return;
-      throw InputError(
-          *options_.coefficients + ": holds " + study::counted(std::ssize(coefficients_), "coefficient") +
-          ", but the data have " + study::counted(cols_, "column") +
-          (length_ > cols_ ? " and the intercept, which comes first" : "; an intercept needs --intercept"));
-    });
-  }
-
-  void read_rows(const io::DataFile& file) {
+  bool is_better_sparse() const {
+    if (!problem_.recipe() && !(problem_.file() && problem_.file()->is_sparse())) return false;
     const auto& world = context_.world;
-    const io::Window window{own_.first, own_.count, 0, cols_, cols_};
-    std::vector<Real> labels(own_.count);
-    io::LabelCensus census;
-    world.together([&] {
-      fill_from_host(stream(), features_.data(), features_.size() * sizeof(Real), [&](void* to) {
-        if (options_.labels) return file.read(window, static_cast<Real*>(to));
-        census = file.read<Real>(window, static_cast<Real*>(to), labels);
-      });
-    });
-    world.together([&] {
-      if (options_.labels) census = io::read_labels<Real>(*options_.labels, rows_, own_.first, labels);
-    });
-    io::LabelCensus classes;
-    world.together([&, all = gather_records(world, census)] { classes = io::merge_labels(all); });
-    context_.notes.push_back(
-        io::resolve_labels<Real>({broadcast_record(world, classes), census}, 1, options_.positive, labels));
-    upload(stream(), labels_.data(), labels);
+    const double cells = 1.0 * problem_.rows() * problem_.cols(), share = cells * sizeof(Real) / world.size();
+    if (problem_.entries() < dense_from * cells) return true;
+    const auto free = comm::Placement::free_bytes();
+    const double room = device::build().runs_on_host ? free.host / world.local_size() : std::min(free.device, free.host / world.local_size());
+    return world.any(share > 0.9 * room);
+  }
+
+  std::vector<double> on_host(const Buffer<Real>& vector) const {
+    auto values = download(stream(), vector.data(), vector.size());
+    if constexpr (std::is_same_v<Real, double>) return values;
+    else return {values.begin(), values.end()};
+  }
+
+  void set_beta(const std::vector<double>& beta) {
+    if constexpr (std::is_same_v<Real, double>) upload(stream(), beta_.data(), beta);
+    else upload(stream(), beta_.data(), std::vector<Real>(beta.begin(), beta.end()));
   }
 
   std::vector<double> evaluate(const std::vector<double>& beta) {
-    upload(stream(), beta_.data(), std::vector<Real>(beta.begin(), beta.end()));
+    set_beta(beta);
     enqueue();
     auto sums = on_host(sums_);
     context_.world.broadcast(sums);  // the ranks must take the same branches, whatever order the transport adds in
     return sums;
   }
 
-  HostRows host_rows() const {
-    return seen_from_host<Real>(context_.world, stream(), {features_, labels_}, rows_, length_ > cols_);
+  const Predictions& predictions() {
+    if (!predictions_) predictions_.emplace(storage_->host_rows(), on_host(beta_));
+    return *predictions_;
+  }
+
+  void report_loss(study::CaseResult& result) const {
+    auto& results = result.results;
+    auto gradient = on_host(sums_);
+    const double loss = gradient.back();
+    gradient.pop_back();
+    const bool has_lists = !is_sparse_ || length_ <= longest_list;
+    results.set("loss", loss);
+    if (has_lists) results.set("gradient", gradient);
+    if (problem_.file()) results.set("mean_loss", loss / problem_.rows());
+    if (!fit_ && !problem_.file() && !options_.coefficients) return;
+    const auto beta = on_host(beta_);
+    result.findings.push_back("loss " + study::spell(loss) + " at coefficients " + study::preview(beta));
+    if (!fit_) return;
+    if (has_lists) results.set("coefficients", beta);
+    if (!has_lists && !options_.save_model) result.notes.emplace_back("the coefficients are too many for the results; --save-model writes them");
+    if (problem_.file() && problem_.file()->first_index()) results.set("first_index", Index{*problem_.file()->first_index()});
+    results.set("iterations", fit_->iterations);
+    results.set("evaluations", fit_->evaluations);
+    results.set("converged", fit_->converged);
+    results.set("separable", fit_->separable);
+    results.set("objective", loss + fit_->penalty);
+  }
+
+  void report_scores(study::CaseResult& result) {
+    const double accuracy = predictions().accuracy();
+    const auto auc = predictions().auc();
+    result.results.set("accuracy", accuracy);
+    result.results.set("auc", auc ? study::Value(*auc) : study::Value());
+    result.findings.push_back(formatted("accuracy {:.6g}, {}, mean loss {:.6g}", accuracy,
+                                        auc ? formatted("AUC {:.6g}", *auc) : "no AUC without both classes",
+                                        *result.results.number("mean_loss")));
   }
 
   Context context_;
   Options options_;
-  std::optional<io::DataFile> file_;
-  Index rows_ = 0, cols_ = 0, length_ = 0;
-  Share own_;
-  Schedule schedule_;
-  std::vector<double> coefficients_;
+  Problem problem_;
+  Index length_;
+  bool is_sparse_;
+  Buffer<Real> beta_, sums_;
+  std::unique_ptr<Storage<Real>> storage_;
   std::optional<Fit> fit_;
-  std::vector<Stream> streams_;
-  Rows<Real> features_;
-  Vector<Real> labels_, beta_, sums_;
-  std::unique_ptr<Evaluator<Real>> evaluator_;
+  std::optional<Predictions> predictions_;
 };
 
 }  // namespace

@@ -62,9 +62,9 @@ Coordinates::Coordinates(const HostRows& rows, Values beta, double l2)
   }
 }
 
-void Coordinates::to_change(const Values& theta, Values& change) const {
+void Coordinates::to_change(const Values& theta, double unit, Values& change) const {
   change.resize(theta.size());
-  for (std::size_t j = 0; j < theta.size(); ++j) change[j] = theta[j] / size[j];
+  for (std::size_t j = 0; j < theta.size(); ++j) change[j] = unit * theta[j] / size[j];
   change[0] -= dot(mean, change);
 }
 

@@ -11,8 +11,8 @@ struct Coordinates {
   /// Collective, and reads the rows twice.
   Coordinates(const HostRows& rows, Values beta, double l2);
 
-  /// The change in the coefficients for a step of `theta`.
-  void to_change(const Values& theta, Values& change) const;
+  /// The change in the coefficients for a step of `unit` times `theta`.
+  void to_change(const Values& theta, double unit, Values& change) const;
 
   Values origin;
   Values mean;   ///< zeros without an intercept

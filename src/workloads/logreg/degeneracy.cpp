@@ -7,12 +7,6 @@
 namespace tributary::logreg {
 namespace {
 
-double largest_of(const Values& values) {
-  double most = 0;
-  for (const double value : values) most = std::max(most, std::abs(value));
-  return most;
-}
-
 /// A basis of the combinations of `columns` that vanish, to `tolerance` of their terms: one for each column that
 /// those before it explain. By modified Gram-Schmidt.
 Directions vanishing_combinations(std::vector<Values> columns, double tolerance) {

@@ -55,21 +55,27 @@ class Fitter {
     outcome_.separable = is_lopsided || !outcome_.lone_separators.empty();
     // A row on the wrong side would alone cost log 2.
     search_.floor = is_free || is_lopsided ? std::log(2) / 2 : -1;
-    for (bool is_stuck = false, is_first = true;; is_first = false) {
+    for (int stage = 0, idle_stages = 0;; ++stage) {
+      rounding_ = std::min(stage == 0 ? 4 * rows_.epsilon : std::max(10 * rows_.epsilon, 1e-13), search_.enough / 4);
+      if (stage > 0) search_.goal = std::max(search_.goal, rounding_);
+      unit_ = 1;
       const Coordinates coordinates = survey();
       Point point{Values(length_), {}};
       fill_in(coordinates, point);
       outcome_.error = point.error;
       outcome_.is_flat = point.error <= search_.enough;
       search_.most_iterations = settings_.most_iterations - outcome_.iterations;
-      if (!is_first && (outcome_.is_flat || is_stuck || search_.most_iterations == 0)) break;
+      if (stage > 0 && (outcome_.is_flat || idle_stages == 3 || search_.most_iterations == 0)) break;
 
+      // In this unit, products of the gradient's elements neither overflow nor underflow.
+      unit_ = std::max(largest_of(point.gradient), std::numeric_limits<double>::min());
+      for (double& slope : point.gradient) slope /= unit_;
       const double error = point.error, value = point.value;
       auto descent = descend([&](Point& at) { fill_in(coordinates, at); }, std::move(point), search_);
       outcome_.iterations += descent.iterations;
-      is_stuck = descent.iterations == 0 ||
-                 !(descent.best.error < error / 2 || descent.best.value < value * (1 - std::sqrt(rows_.epsilon)));
-      coordinates.to_change(descent.best.theta, beta_);
+      const bool has_gained = (descent.best.error < error / 2 || descent.best.value < value * (1 - std::sqrt(rows_.epsilon)));
+      idle_stages = has_gained ? 0 : idle_stages + 1;
+      coordinates.to_change(descent.best.theta, unit_, beta_);
       add_multiple(outcome_.beta, 1, beta_);
       outcome_.separable |= descent.best.value < search_.floor;
       if (is_free && !outcome_.separable) examine(coordinates, descent);
@@ -100,19 +106,19 @@ class Fitter {
 
   void fill_in(const Coordinates& coordinates, Point& point) {
     const std::size_t first = rows_.has_intercept ? 1 : 0;
-    coordinates.to_change(point.theta, beta_);
+    coordinates.to_change(point.theta, unit_, beta_);
     add_multiple(beta_, 1, coordinates.origin);
     const auto sums = evaluate_(beta_);
     ++outcome_.evaluations;
     point.value = sums.back() + penalty_of(beta_, first, settings_.l2);
     point.gradient.resize(length_);
-    const double l2 = settings_.l2, rounding = std::min(search_.goal, 4 * rows_.epsilon);
+    const double l2 = settings_.l2;
     double most = 0;
     for (std::size_t j = 0; j < length_; ++j) {
       const double slope = sums[j] + (j < first ? 0 : l2 * beta_[j]) - coordinates.mean[j] * sums[0];
       const double error = std::abs(slope) / coordinates.terms[j];
       // One column's rounding must not drown another's small but real slope.
-      point.gradient[j] = error <= rounding ? 0 : slope / coordinates.size[j];
+      point.gradient[j] = error <= rounding_ ? 0 : slope / coordinates.size[j] / unit_;
       most = std::max(most, std::isnan(error) ? INFINITY : error);
     }
     point.error = std::isfinite(point.value) ? most : INFINITY;
@@ -126,7 +132,7 @@ class Fitter {
     // The coefficients then keep moving as it does.
     Values drift;
     add_multiple(descent.best.theta, -1, descent.halfway);
-    coordinates.to_change(descent.best.theta, drift);
+    coordinates.to_change(descent.best.theta, unit_, drift);
     outcome_.separable = separates(rows_, drift, units_);
     if (outcome_.separable) outcome_.separator = drift;
   }
@@ -178,6 +184,7 @@ class Fitter {
   std::size_t length_;
   Outcome outcome_;
   Search search_;
+  double rounding_ = 0, unit_ = 1;
   Values beta_, least_terms_, units_;
 };
 

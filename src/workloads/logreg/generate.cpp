@@ -6,24 +6,13 @@
 #include <tributary/device/random.hpp>
 
 namespace tributary::logreg {
-namespace {
-
-enum Purpose { for_features, for_labels, for_truth, for_coefficients };
-
-std::vector<double> draw_weights(Random random, Index length) {
-  std::vector<double> weights(length);
-  for (Index j = 0; j < length; ++j) weights[j] = random.centred(j) * 3 / std::sqrt(length);
-  return weights;
-}
-
-}  // namespace
 
 template <class Real>
 void generate(const Stream& stream, std::uint64_t seed, Index first_row, Rows<Real> features, Vector<Real> labels) {
   const Index cols = features.extent(1), offset = first_row * cols;
   const Random feature_draws(seed, for_features), label_draws(seed, for_labels);
   const Buffer<double> truth("tributary::logreg::truth", cols);
-  upload(stream, truth.data(), draw_weights({seed, for_truth}, cols));
+  upload(stream, truth.data(), draw_weights({seed, for_truth}, cols, cols));
   const double* weights = truth.data();
   Real* values = features.data();
   for_each(
@@ -39,9 +28,5 @@ void generate(const Stream& stream, std::uint64_t seed, Index first_row, Rows<Re
 }
 template void generate(const Stream&, std::uint64_t, Index, Rows<float>, Vector<float>);
 template void generate(const Stream&, std::uint64_t, Index, Rows<double>, Vector<double>);
-
-std::vector<double> generated_coefficients(std::uint64_t seed, Index length) {
-  return draw_weights({seed, for_coefficients}, length);
-}
 
 }  // namespace tributary::logreg

@@ -18,6 +18,21 @@ struct DenseRow {
   void each(const Call& call) const {
     for (std::size_t j = 0; j < values.size(); ++j) call(j, values[j]);
   }
+
+  /// The sum of `term(j, x)` over them.
+  template <class Term>
+  double sum(const Term& term) const {
+    constexpr std::size_t lanes = 4;  // which a CPU adds side by side
+    double sums[lanes] = {};
+    std::size_t j = 0;
+    for (; j + lanes <= values.size(); j += lanes) {
+      for (std::size_t lane = 0; lane < lanes; ++lane) sums[lane] += term(j + lane, values[j + lane]);
+    }
+    for (; j < values.size(); ++j) sums[0] += term(j, values[j]);
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  }
+
+  std::size_t size() const { return values.size(); }
 };
 
 struct SparseRow {
@@ -31,13 +46,20 @@ struct SparseRow {
     if (has_intercept) call(0, 1.0);
     for (std::size_t k = 0; k < columns.size(); ++k) call(first + columns[k], values[k]);
   }
+
+  template <class Term>
+  double sum(const Term& term) const {
+    const std::size_t first = has_intercept ? 1 : 0;
+    return (has_intercept ? term(0, 1.0) : 0) +
+           DenseRow{{values, columns.size()}}.sum([&](std::size_t k, double x) { return term(first + columns[k], x); });
+  }
+
+  std::size_t size() const { return columns.size() + (has_intercept ? 1 : 0); }
 };
 
 template <class Row>
 double margin_of(const Row& row, const std::vector<double>& beta) {
-  double z = 0;
-  row.each([&](std::size_t j, double x) { z += x * beta[j]; });
-  return z;
+  return row.sum([&](std::size_t j, double x) { return x * beta[j]; });
 }
 
 /// The problem as host code sees it, for the check, the scores and the fit's scaling.

@@ -96,6 +96,12 @@ double dot(const Values& a, const Values& b) {
   return total;
 }
 
+double largest_of(const Values& values) {
+  double most = 0;
+  for (const double value : values) most = std::max(most, std::abs(value));
+  return most;
+}
+
 void add_multiple(Values& a, double factor, const Values& b) {
   for (std::size_t j = 0; j < a.size(); ++j) a[j] += factor * b[j];
 }
@@ -107,7 +113,7 @@ Descent descend(const std::function<void(Point&)>& function, Point start, const 
   auto& best = descent.best;
   History history(search.history);
   Values direction;
-  double level = point.value;
+  double level = point.value, least_error = point.error;
   for (Index last_gain = 0; descent.iterations < search.most_iterations; ++descent.iterations) {
     if (point.value < search.floor || best.error <= search.goal) break;
     if (descent.iterations - last_gain > (best.error <= search.enough ? patience : patience + search.history)) break;
@@ -122,9 +128,9 @@ Descent descend(const std::function<void(Point&)>& function, Point start, const 
     std::swap(point, next);
     const bool has_fallen = point.value < level * (1 - 100 * search.epsilon);
     if (has_fallen) level = point.value;
-    if (has_fallen || point.error < best.error) {
+    if (has_fallen || point.error < least_error) least_error = point.error, last_gain = descent.iterations;
+    if (last_gain == descent.iterations || best.error > search.enough) {
       best.theta = point.theta, best.value = point.value, best.error = point.error;
-      last_gain = descent.iterations;
     }
   }
   return descent;

@@ -11,6 +11,8 @@ namespace tributary::logreg {
 using Values = std::vector<double>;
 
 double dot(const Values& a, const Values& b);
+/// The greatest magnitude.
+double largest_of(const Values& values);
 /// a += factor * b
 void add_multiple(Values& a, double factor, const Values& b);
 

@@ -1,17 +1,45 @@
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/workloads/file_options.hpp>
 #include <tributary/workloads/logreg/options.hpp>
+#include <tributary/workloads/sparse_rows.hpp>
 
 namespace tributary::logreg {
 namespace {
 
+void check_sparse_options(const study::Parameters& parameters) {
+  if (!parameters.has("nonzeros")) {
+    if (parameters.is("distribution", "zipf")) throw InputError("--distribution has no meaning without --nonzeros");
+    if (parameters.is("storage", "sparse") && !parameters.has("input")) {
+      throw InputError("--storage sparse needs rows: --nonzeros N generates them, and --input reads them");
+    }
+  } else if (parameters.has("input")) {
+    throw InputError("--nonzeros generates rows and --input reads them; give only one");
+  } else if (parameters.count("nonzeros") > parameters.count("cols")) {
+    throw InputError(formatted("--nonzeros {} is more than --cols {}", parameters.count("nonzeros"), parameters.count("cols")));
+  }
+}
+
+std::vector<std::string> output_files(const study::Parameters& parameters) {
+  std::vector<std::string> files;
+  for (const char* key : {"save-model", "predictions"}) {
+    if (parameters.has(key)) files.push_back(parameters.text(key));
+  }
+  return files;
+}
+
 std::vector<study::Parameters> resolve(study::Parameters parameters) {
-  require_beside(parameters, "input", {"label", "labels", "drop", "positive", "tensor"});
+  require_beside(parameters, "input", {"label", "labels", "drop", "positive", "tensor", "model"});
+  require_beside(parameters, "fit", {"save-model", "tolerance"});
   require_strong_scaling(parameters, "input");
   if (parameters.has("label") && parameters.has("labels")) {
     throw InputError("--label names a column and --labels a file; give only one");
   }
   if (parameters.number("l2") > 0.0 && !parameters.flag("fit")) throw InputError("--l2 has no meaning without --fit");
+  if (parameters.has("model") && parameters.has("coefficients")) {
+    throw InputError("--model and --coefficients both give the coefficients; give only one");
+  }
+  check_sparse_options(parameters);
   if (parameters.is("sync", "op")) parameters.set("variant", "unfused");
   return {parameters};
 }
@@ -36,13 +64,23 @@ Options::Options(const study::Parameters& parameters)
       intercept(parameters.flag("intercept")),
       fit(parameters.flag("fit")),
       l2(parameters.number("l2").value_or(0)),
-      max_iterations(parameters.count("max-iterations")) {}
+      max_iterations(parameters.count("max-iterations")),
+      tolerance(parameters.number("tolerance")),
+      storage(parameters.optional_text("storage").value_or("auto")),
+      nonzeros(parameters.optional_count("nonzeros")),
+      is_zipf(parameters.is("distribution", "zipf")),
+      model(parameters.optional_text("model")),
+      save_model(parameters.optional_text("save-model")),
+      predictions(parameters.optional_text("predictions")) {}
 
 Workload workload() {
   using study::Kind, study::Role;
   std::vector<study::Option> options = {
       {.key = "rows", .help = "rows of generated data", .fallback = "1e6"},
       {.key = "cols", .help = "columns of generated data", .fallback = "100", .most = 1e9},
+      storage_option(),
+      nonzeros_option(),
+      distribution_option(),
       {.key = "block-rows", .help = "rows to a block; without it, one block per stream", .role = Role::variant},
       {.key = "variant",
        .kind = Kind::choice,
@@ -69,7 +107,10 @@ Workload workload() {
       {.key = "drop", .kind = Kind::texts, .help = "a column to leave out; repeatable"},
       {.key = "coefficients",
        .kind = Kind::input,
-       .help = "where to evaluate, or to start a fit, the intercept first; without it, zeros for your own data"},
+       .help = "where to evaluate, or to start a fit, as numbers with the intercept first, or a results file; without it, "
+               "zeros for your own data"},
+      {.key = "model", .kind = Kind::input, .help = "a saved model to apply, with its intercept and labels"},
+      {.key = "predictions", .kind = Kind::output, .help = "write each row's probability here, as .npy or text"},
       {.key = "intercept", .kind = Kind::flag, .help = "add a constant term"},
       {.key = "fit", .kind = Kind::flag, .help = "minimise the loss by L-BFGS, then time evaluations at the result"},
       {.key = "l2",
@@ -79,13 +120,20 @@ Workload workload() {
        .least = 0,
        .most = 1e30},
       {.key = "max-iterations", .help = "the most steps of a fit", .fallback = "5000"},
+      {.key = "tolerance",
+       .kind = Kind::real,
+       .help = "a fit stops where each element of the gradient is within this share of its terms",
+       .least = 1e-15,
+       .most = 0.1},
+      {.key = "save-model", .kind = Kind::output, .help = "write the fitted model here, as JSON"},
   };
   return {{.name = "logreg",
            .summary = "logistic loss and gradient: how near to memory bandwidth, and what do waits cost?",
            .options = study::with_common_options(std::move(options), "f64"),
            .resolve = resolve,
-           .columns = {{"GB/s", "gb_s"}, {"rows", "rows"}, {"cols", "cols"}, {"path", "path"}}},
-          make_case};
+           .columns = {{"GB/s", "gb_s"}, {"rows", "rows"}, {"cols", "cols"}, {"loss", "loss"}, {"path", "path"}}},
+          make_case,
+          output_files};
 }
 
 }  // namespace tributary::logreg

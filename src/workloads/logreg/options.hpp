@@ -26,6 +26,11 @@ struct Options : CommonOptions {
   bool intercept, fit;
   double l2;
   Index max_iterations;
+  std::optional<double> tolerance;
+  std::string storage;
+  std::optional<Index> nonzeros;
+  bool is_zipf;
+  std::optional<std::string> model, save_model, predictions;
 };
 
 std::unique_ptr<Case> make_case(const Context& context);

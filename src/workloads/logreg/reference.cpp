@@ -27,10 +27,8 @@ study::Check check_sums(const HostRows& rows, const std::vector<double>& beta, c
   double longest = 0;
   rows.for_each([&](const auto& row, double y) {
     const double z = exact_margin(row, beta);
-    double z_scale = 0;
-    Index entries = 0;
-    row.each([&](std::size_t j, double x) { z_scale += std::abs(x * beta[j]), ++entries; });
-    longest = std::max<double>(longest, entries);
+    const double z_scale = row.sum([&](std::size_t j, double x) { return std::abs(x * beta[j]); });
+    longest = std::max<double>(longest, row.size());
     const double p = 1 / (1 + std::exp(-z)), not_p = 1 / (1 + std::exp(z));
     const double residual = y == 1 ? -not_p : p;
     const double loss = std::max(y == 1 ? -z : z, 0.0) + std::log1p(std::exp(-std::abs(z)));
