@@ -57,6 +57,12 @@ if(TRIBUTARY_HAS_NCCL)
   target_link_libraries(tributary PRIVATE "${NCCL_LIBRARY}")
 endif()
 
+if(TRIBUTARY_HAS_ARCHIVES)
+  target_link_libraries(tributary PRIVATE LibArchive::LibArchive ZLIB::ZLIB)
+  set_source_files_properties(src/io/archive.cpp PROPERTIES COMPILE_DEFINITIONS TRIBUTARY_HAS_ARCHIVES
+                              INCLUDE_DIRECTORIES "${LibArchive_INCLUDE_DIRS};${ZLIB_INCLUDE_DIRS}")
+endif()
+
 # Links the library without Kokkos's compiler flags.
 add_library(tributary_linked INTERFACE)
 target_link_libraries(tributary_linked INTERFACE $<LINK_ONLY:tributary>)

@@ -61,6 +61,11 @@ configure() {
   cmake -S "$root" -B "$build" -DTRIBUTARY_NATIVE=ON "$@" "${flags[@]}" >"$build/configure.log" 2>&1
 }
 
+# The Debian packages that the last `configure` asked for.
+wanted_packages() {
+  grep -oE 'install( [a-z][a-z0-9.+-]*)+, or set' "$build/configure.log" | sed 's/^install //; s/, or set$//' | tr ' ' '\n'
+}
+
 # build_tributary TARGET [CMAKE_FLAGS...]
 build_tributary() {
   local target=$1 where="${Kokkos_ROOT:-} ${KokkosKernels_ROOT:-} ${CMAKE_PREFIX_PATH:-} ${CXX:-}" packages
@@ -74,12 +79,19 @@ build_tributary() {
   fi
   if ! configure "$@"; then
     # CMake is the judge of what is missing, so that nothing is installed over a site's own libraries.
-    mapfile -t packages < <(grep -oE 'install( [a-z][a-z0-9.+-]*)+, or set' "$build/configure.log" |
-      sed 's/^install //; s/, or set$//' | tr ' ' '\n')
+    mapfile -t packages < <(wanted_packages)
     if ((${#packages[@]} == 0)) || ! install_packages "${packages[@]}" ||
       ! { rm -f "$build/CMakeCache.txt" && configure "$@"; }; then
       cat "$build/configure.log" >&2
       return 1
+    fi
+  fi
+  mapfile -t packages < <(wanted_packages)
+  if ((${#packages[@]})); then
+    if install_packages "${packages[@]}"; then
+      configure "$@" || { cat "$build/configure.log" >&2 && return 1; }
+    else
+      note "going on without the means to read compressed files and .npz"
     fi
   fi
   # Other packages bring in Debian's reference BLAS, which CMake accepts.

@@ -1,7 +1,9 @@
 tributary_sources(
   HOST
+  archive.cpp
   columns.cpp
   data_file.cpp
+  detection.cpp
   entries.cpp
   format.cpp
   formats.cpp
@@ -14,7 +16,11 @@ tributary_sources(
   output_file.cpp
   reader.cpp
   records.cpp
+  safetensors.cpp
+  scipy_sparse.cpp
   table.cpp
   table_layout.cpp
+  table_separator.cpp
   text.cpp
+  word2vec_binary.cpp
   word_vectors.cpp)

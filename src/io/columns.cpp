@@ -80,7 +80,8 @@ std::string Columns::option_hint(std::int64_t column, bool is_text) const {
   const bool usable = !name.empty() && needs_no_quotes && name != "first" && name != "last" &&
                       std::count(names_.begin(), names_.end(), names_[column]) == 1;
   const std::string spelling = usable ? names_[column] : std::to_string(column + 1);
-  return (features() > 1 ? ", or pass --drop " + spelling : "") +
+  return (features() > 1 ? ", or pass --drop " + spelling + (is_text && column == 0 ? " or --row-names yes" : "")
+                         : "") +
          (is_text && label_ >= 0 ? "; if it is the label, pass --label " + spelling : "");
 }
 

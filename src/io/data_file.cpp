@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include <tributary/io/reader.hpp>
+#include <tributary/io/formats.hpp>
 #include <tributary/io/text.hpp>
 
 namespace tributary::io {
@@ -61,8 +61,7 @@ struct DataFile::State {
 };
 
 DataFile::DataFile(const Source& source) : state_(std::make_unique<State>()) {
-  const auto file = std::make_shared<const InputFile>(source.path);
-  state_->reader = open_reader(source, file, choose_format(source, *file));
+  state_->reader = open_reader(source, Content(source));
 }
 
 DataFile::DataFile(DataFile&&) noexcept = default;

@@ -10,7 +10,7 @@ namespace tributary::io {
 const RowTally& EntryReader::tally() const {
   if (tally_.total() > 0) return tally_;
   RowTally counts;
-  for_each_entry(nullptr, [&](std::int64_t row, std::int64_t, double) { counts.add(row, 1); });
+  for_each_entry({0, rows}, nullptr, [&](std::int64_t row, std::int64_t, double) { counts.add(row, 1); });
   return tally_ = std::move(counts);
 }
 
@@ -25,7 +25,7 @@ void EntryReader::read(const Sink& sink) const {
 void EntryReader::read_dense(const Sink& sink, std::vector<double>& labels) const {
   sink.fill_with_zeros();
   bool overflow = false;  // Refused last, since other ranks do not see it.
-  for_each_entry(&sink, [&](std::int64_t row, std::int64_t column, double value) {
+  for_each_entry(sink.window, &sink.values, [&](std::int64_t row, std::int64_t column, double value) {
     if (!sink.has_row(row)) return;
     if (column == columns.label() && !labels.empty()) labels[row - sink.window.first_row] += value;
     if (const std::int64_t feature = columns.feature(column); sink.has_feature(feature)) {
@@ -42,13 +42,13 @@ void EntryReader::read_sparse(const Sink& sink, std::vector<double>& labels) con
   const SparseArrays& arrays = *sink.sparse;
   const std::int64_t first = sink.window.first_row;
   auto& next = arrays.offsets;
-  for_each_entry(nullptr, [&](std::int64_t row, std::int64_t column, double) {
+  for_each_entry(sink.window, nullptr, [&](std::int64_t row, std::int64_t column, double) {
     if (sink.has_row(row) && columns.feature(column) >= 0) ++next[row - first + 1];
   });
   const std::int64_t total = std::accumulate(next.begin(), next.end(), std::int64_t{0});
   std::exclusive_scan(next.begin(), next.end(), next.begin(), std::int64_t{0});
   const Reals values = arrays.resize(total);
-  for_each_entry(&sink, [&](std::int64_t row, std::int64_t column, double value) {
+  for_each_entry(sink.window, &sink.values, [&](std::int64_t row, std::int64_t column, double value) {
     if (!sink.has_row(row)) return;
     if (column == columns.label() && !labels.empty()) labels[row - first] += value;
     if (const std::int64_t feature = columns.feature(column); feature >= 0) {

@@ -18,9 +18,9 @@ class EntryReader : public Reader {
  protected:
   using Visit = std::function<void(std::int64_t row, std::int64_t column, double value)>;
 
-  /// Visits every entry, by the file's own columns, and refuses a value that `sink` cannot hold. Without a sink, only
-  /// the positions are wanted.
-  virtual void for_each_entry(const Sink* sink, const Visit& visit) const = 0;
+  /// Visits at least the entries of the window's rows, by the file's own columns, and refuses a value that `values`
+  /// cannot hold. Without `values`, only the positions are wanted.
+  virtual void for_each_entry(const Window& window, const Reals* values, const Visit& visit) const = 0;
 
   bool is_used(std::int64_t column) const { return columns.feature(column) >= 0 || column == columns.label(); }
 

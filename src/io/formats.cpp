@@ -1,125 +1,176 @@
-#include <algorithm>
-#include <array>
-#include <utility>
+#include <tributary/io/formats.hpp>
 
-#include <tributary/io/npy.hpp>
-#include <tributary/io/reader.hpp>
+#include <algorithm>
+#include <map>
+
 #include <tributary/io/table.hpp>
 #include <tributary/io/text.hpp>
 
 namespace tributary::io {
 namespace {
 
-using Lines = std::vector<std::string>;
-
-void refuse_foreign_formats(const InputFile& file) {
-  struct Foreign {
-    std::string_view magic, kind, remedy;
-  };
-  constexpr std::array<Foreign, 9> known = {{
-      {"\x1F\x8B", "compressed with gzip", "unpack it first"},
-      {"BZh9", "compressed with bzip2", "unpack it first"},
-      {"\xFD\x37zXZ", "compressed with xz", "unpack it first"},
-      {"\x28\xB5\x2F\xFD", "compressed with zstd", "unpack it first"},
-      {"PK\x03\x04", "a zip archive, such as .npz or .xlsx", "unpack it, or save the data as .npy or CSV"},
-      {"\x89HDF", "an HDF5 file", "save the data as .npy"},
-      {"PAR1\x15", "a Parquet file", "save the data as .npy or CSV"},
-      {"MATLAB 5.0", "a MATLAB file", "save the data as CSV"},
-      {"version https://git-lfs", "a Git LFS pointer", "fetch the data with git lfs pull"},
-  }};
-  const std::string head = file.head(32);
-  for (const auto& foreign : known) {
-    if (head.starts_with(foreign.magic)) refuse("{} is {}; {}", file.path(), foreign.kind, foreign.remedy);
+/// The extension, under that of any compression.
+std::string extension_of(const std::string& path) {
+  std::string name = lower_case(path.substr(path.rfind('/') + 1));
+  for (const std::string_view packed : {".gz", ".bz2", ".xz", ".zst"}) {
+    if (name.ends_with(packed)) name.resize(name.size() - packed.size());
   }
+  return name.substr(std::min(name.rfind('.'), name.size()));
 }
 
-bool is_feature(std::string_view word) {
-  const std::size_t colon = word.find(':');
-  return colon != std::string_view::npos && word.find_first_of(":,;", colon + 1) == std::string_view::npos &&
-         (word.starts_with("qid:") || parse_count(word.substr(0, colon)));
+/// The content decides, but the user should know where the name says otherwise.
+void compare_with_name(const std::string& path, const std::string& format, std::vector<std::string>& notes) {
+  static const std::map<std::string, std::string> formats = {
+      {".csv", "table"}, {".tsv", "table"},  {".npy", "npy"},       {".npz", "npz"},
+      {".mtx", "mtx"},   {".svm", "libsvm"}, {".libsvm", "libsvm"}, {".safetensors", "safetensors"}};
+  const auto named = formats.find(extension_of(path));
+  if (named == formats.end() || named->second == format) return;
+  if (named->second == "mtx" && format == "table") {
+    refuse(
+        "{} has no Matrix Market banner, so its sizes and indices would be taken for values; add one such as "
+        "\"%%MatrixMarket matrix coordinate real general\", or pass --format table",
+        path);
+  }
+  notes.push_back(formatted("The name says {}, but the content decides; --format overrides it.", named->first));
 }
 
-/// The first line that has more than a label decides, below any line of counts. "Saved 12:30" is a title.
-bool is_libsvm(const Lines& lines) {
-  bool may_be_counts = true;
-  for (std::string_view line : lines) {
-    line = line.substr(0, line.find('#'));
-    if (!trim(line).empty() && std::exchange(may_be_counts, false) && !parse_counts(line, blanks).empty()) continue;
-    const auto label = take_word(line), first = take_word(line), second = take_word(line);
-    if (first.empty()) continue;
-    return is_feature(first) && (second.empty() ? parse_number(label) || is_feature(label) : is_feature(second));
-  }
-  return false;
-}
-
-bool is_word_then_numbers(const Fields& words) {
-  const auto is_number = [](std::string_view word) { return parse_number(word).has_value(); };
-  if (words.size() < 2 || is_number(words[0])) return false;
-  // Lone punctuation is a word, but "NA" and "1;" are fields of a table.
-  if (words[0].size() > 1 && (is_missing(words[0]) || contains(",;|", words[0].back()))) return false;
-  return std::all_of(words.begin() + 1, words.end(), is_number);
-}
-
-/// Tells word vectors from a plain table of numbers, which they resemble wherever a word is a number.
-std::string embedding_format(const Lines& lines) {
-  Fields first, words;
-  split_words(lines[0], first);
-  std::size_t worded = 0, like_first = 0;
-  for (const auto& line : lines) {
-    split_words(line, words);
-    worded += is_word_then_numbers(words) ? 1 : 0;
-    like_first += words.size() == first.size() ? 1 : 0;
-  }
-  if (lines.size() > 1 && first.size() == 2 && parse_count(first[0]) && parse_count(first[1])) {
-    split_words(lines[1], words);
-    // Two whole numbers above rows of two are a table's first row, unless words follow.
-    if (words.size() > 2 ? parse_count(first[1]) == std::ssize(words) - 1 || worded > 0 : 2 * worded >= lines.size()) {
-      return "word2vec";
-    }
-  }
-  const bool mostly_worded = 2 * worded >= lines.size() && parse_number(first.back());
-  const bool led_by_word = is_word_then_numbers(first) && first.size() > 2 && like_first == lines.size();
-  return mostly_worded || led_by_word ? "glove" : "table";
+void refuse_needless_options(const Source& source, const Content& content, const Reader& reader) {
+  const bool is_table = dynamic_cast<const Table*>(&reader) != nullptr;
+  const bool has_words = content.format == "glove" || content.format.starts_with("word2vec");
+  const char* const option = source.header == true && !is_table && !content.format.starts_with("word2vec") ? "--header"
+                             : source.row_names == !has_words && !is_table ? "--row-names"
+                                                                           : nullptr;
+  if (option == nullptr) return;
+  refuse("{} is {}, and {} applies only to tables; leave it out", source.path, reader.description, option);
 }
 
 }  // namespace
 
 std::vector<std::string> format_names() {
-  return {"auto", "table", "csv", "tsv", "whitespace", "libsvm", "npy", "mtx", "glove", "word2vec"};
+  return {"auto",     "table",           "csv",         "tsv", "whitespace", "libsvm", "npy", "mtx", "glove",
+          "word2vec", "word2vec-binary", "safetensors", "npz"};
 }
 
-std::string choose_format(const Source& source, const InputFile& file) {
+Content::Content(const Source& source) : format(source.format) {
   const auto names = format_names();
-  if (std::find(names.begin(), names.end(), source.format) == names.end()) {
-    refuse("--format {} is unknown; choose from {}", excerpt(source.format), joined(names, ", "));
+  if (std::find(names.begin(), names.end(), format) == names.end()) {
+    refuse("--format {} is unknown; choose from {}", excerpt(format), joined(names, ", "));
   }
-  refuse_foreign_formats(file);
-  if (source.format != "auto") return source.format;
-  if (file.head(std::ssize(npy_magic)) == npy_magic) return "npy";
+  file = std::make_shared<const InputFile>(source.path);
+  const std::string packing = packing_of(*file);
+  if (!packing.empty()) {
+    notes.push_back(formatted("Unpacked it, as it is {}.", packing));
+    take_member(source, unpack(file));
+  }
+  if (format == "npz" && members.empty() && !array) refuse("{} is not a .npz file; leave out --format", source.path);
+  if (format != "npz") refuse_foreign_formats(*file);
+  if (format == "auto") format = detect_format(source, *file);
+  if (format == "word2vec" && is_binary_word2vec(*file, Purpose::embeddings)) format = "word2vec-binary";
+  if (source.format == "auto") compare_with_name(source.path, format, notes);
 
-  const Lines lines = first_lines(file, [](std::string_view) { return true; });
-  if (lines.empty()) refuse("{} has only blank lines; check the step that wrote it", file.path());
-  // A damaged or misplaced banner counts: as a table, the file would read without complaint.
-  const auto has_banner = [](const std::string& line) {
-    return lower_case(line.substr(0, 40)).find("%matrixmarket") != std::string::npos;
-  };
-  if (std::any_of(lines.begin(), lines.end(), has_banner)) return "mtx";
-  if (source.purpose != Purpose::list && is_libsvm(lines)) return "libsvm";
-  return source.purpose == Purpose::embeddings ? embedding_format(lines) : "table";
+  if (format == "npy") array_description = "a .npy array of " + array.emplace(file).type;
+  if (format == "safetensors") take_tensor(source);
+  if (source.tensor && !array_was_chosen_) {
+    refuse("{} holds no named arrays to choose from; leave out --tensor", source.path);
+  }
 }
 
-std::unique_ptr<Reader> open_reader(const Source& source, const SharedFile& file, const std::string& format) {
+void Content::take_member(const Source& source, std::vector<Member> all) {
+  const auto has = [&](std::string_view end) {
+    return std::any_of(all.begin(), all.end(), [&](const Member& member) { return member.name.ends_with(end); });
+  };
+  if (has("[Content_Types].xml") || has("META-INF/manifest.xml")) {
+    refuse("{} is a workbook such as .xlsx, or another office document; save the data as CSV", source.path);
+  }
+  if (has("/data.pkl")) refuse("{} is a PyTorch checkpoint; save its tensors as safetensors", source.path);
+  const auto is_array = [](const Member& member) { return member.name.ends_with(".npy"); };
+  const bool is_npz =
+      std::all_of(all.begin(), all.end(), is_array) && (format == "auto" || format == "npz" || format == "npy");
+  if (is_npz) notes.clear(), format = "npz";
+  if (is_npz && has("format.npy") && has("shape.npy") && has("data.npy")) {
+    members = std::move(all);
+    return;
+  }
+  std::vector<Candidate> candidates;
+  candidates.reserve(all.size());
+  for (const Member& member : all) {
+    candidates.push_back({is_npz ? member.name.substr(0, member.name.size() - 4) : member.name,
+                          is_npz ? NpyArray::shape_in(member.file) : std::vector<std::int64_t>()});
+  }
+  // The name that --tensor gives may be meant for the one file inside.
+  const std::size_t chosen = all.size() == 1 && !is_npz ? 0 : choose(source, candidates, is_npz ? "array" : "file");
+  file = all[chosen].file;
+  if (file->size() == 0) refuse("{} is empty once unpacked; check the step that wrote it", source.path);
+  if (const std::string packing = packing_of(*file); !packing.empty()) {
+    refuse("{} holds a file that is {} in its turn; unpack it first", source.path, packing);
+  }
+  if (is_npz)
+    array_description =
+        formatted("the .npz array {} of {}", excerpt(candidates[chosen].name), array.emplace(file).type);
+  if (!is_npz && all.size() > 1) notes.push_back(formatted("Read the file {} in it.", excerpt(all[chosen].name)));
+}
+
+void Content::take_tensor(const Source& source) {
+  const std::vector<Tensor> tensors = list_tensors(file);
+  std::vector<Candidate> candidates;
+  candidates.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) candidates.push_back({tensor.name, tensor.shape});
+  const Tensor& tensor = tensors[choose(source, candidates, "tensor")];
+  array = tensor.array();
+  array_description = formatted("the safetensors tensor {} of {}", excerpt(tensor.name), tensor.type);
+}
+
+/// The one that --tensor names, or the only one, or the only matrix; for a list, the only vector.
+std::size_t Content::choose(const Source& source, const std::vector<Candidate>& candidates, const char* noun) {
+  array_was_chosen_ = true;
+  is_one_of_several = candidates.size() > 1;
+  const auto fits = [&](const Candidate& candidate) {
+    if (source.tensor) return candidate.name == *source.tensor;
+    return !is_one_of_several || candidate.shape.size() == (source.purpose == Purpose::list ? 1 : 2);
+  };
+  if (std::count_if(candidates.begin(), candidates.end(), fits) == 1) {
+    if (is_one_of_several && !source.tensor) {
+      notes.push_back(
+          formatted("It is the only matrix of {}; --tensor names another.", counted(std::ssize(candidates), noun)));
+    }
+    return std::find_if(candidates.begin(), candidates.end(), fits) - candidates.begin();
+  }
+  // A model has hundreds of tensors, and its embeddings have the most rows.
+  constexpr std::size_t most_listed = 8;
+  std::vector<Candidate> sorted = candidates;
+  const auto height = [](const Candidate& candidate) { return candidate.shape.size() == 2 ? candidate.shape[0] : 0; };
+  std::stable_sort(sorted.begin(), sorted.end(), [&](const auto& a, const auto& b) { return height(a) > height(b); });
+  std::vector<std::string> shown;
+  for (const Candidate& candidate : std::span(sorted).first(std::min(sorted.size(), most_listed))) {
+    shown.push_back(formatted("{:?}", candidate.name.substr(0, 200)) +
+                    (candidate.shape.empty() ? "" : " (" + joined(candidate.shape, " x ") + ")"));
+  }
+  if (sorted.size() > most_listed) shown.emplace_back("...");
+  const std::string held = counted(std::ssize(candidates), noun) + ": " + joined(shown, ", ");
+  if (source.tensor)
+    refuse("{} has no {} {} for --tensor; it holds {}", source.path, noun, excerpt(*source.tensor), held);
+  refuse("{} holds {}; {}save the one that you want by itself", source.path, held,
+         source.purpose == Purpose::list ? "" : "name one with --tensor, or ");
+}
+
+std::unique_ptr<Reader> open_reader(const Source& source, const Content& content) {
+  const std::string& format = content.format;
+  const SharedFile& file = content.file;
   auto reader = [&]() -> std::unique_ptr<Reader> {
-    if (format == "npy") return open_npy(source, file);
+    if (content.array) return open_array(source, *content.array, content.array_description);
+    if (format == "npz") return open_scipy_sparse(source, content.members);
     if (format == "mtx") return open_matrix_market(source, file);
     if (format == "libsvm") return open_libsvm(source, file);
+    if (format == "word2vec-binary") return open_binary_word2vec(source, file);
     if (format == "glove" || format == "word2vec") return open_word_vectors(source, file, format == "word2vec");
     return std::make_unique<Table>(source, file, format);
   }();
+  refuse_needless_options(source, content, *reader);
   if (reader->columns.features() == 0) {
     refuse("{}, read as {}, has no column of values left; check {}--format and --drop", source.path,
            reader->description, source.purpose == Purpose::labelled ? "--label or --labels, " : "");
   }
+  reader->notes.insert(reader->notes.begin(), content.notes.begin(), content.notes.end());
   return reader;
 }
 

@@ -1,6 +1,7 @@
 #include <tributary/io/input_file.hpp>
 
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,12 +28,12 @@ InputFile::InputFile(std::string path)
 }
 
 InputFile::~InputFile() {
-  ::close(descriptor_);
+  if (!whole_) ::close(descriptor_);
 }
 
 void InputFile::read(std::int64_t offset, std::int64_t count, char* bytes) const {
   for (std::int64_t done = 0; done < count;) {
-    const auto got = ::pread(descriptor_, bytes + done, count - done, offset + done);
+    const auto got = ::pread(descriptor_, bytes + done, count - done, start_ + offset + done);
     if (got < 0 && errno == EINTR) continue;
     if (got < 0) refuse("cannot read {}: {}", path_, std::strerror(errno));
     if (got == 0) refuse("{} shrank while it was being read; run again once it is complete", path_);
@@ -47,18 +48,17 @@ std::string InputFile::head(std::int64_t count) const {
 }
 
 LineReader::LineReader(const InputFile& file) : file_(file) {
-  const std::string head = file.head(4);
-  // Without a byte-order mark, UTF-16 shows as a zero in every other byte.
-  const auto zeros_from = [&](int i) {
-    return head.size() == 4 && head[i] == 0 && head[i + 2] == 0 && head[1 - i] != 0 && head[3 - i] != 0;
-  };
-  const bool little = head.starts_with("\xFF\xFE"), big = head.starts_with("\xFE\xFF");
-  if (little || zeros_from(1)) encoding_ = Encoding::utf16_little;
-  if (big || zeros_from(0)) encoding_ = Encoding::utf16_big;
-  offset_ = little || big ? 2 : head.starts_with("\xEF\xBB\xBF") ? 3 : 0;
-  if (encoding_ != Encoding::bytes && file.size() % 2 != 0) {
-    refuse("{} is truncated in the middle of a UTF-16 character; copy or save it again", file.path());
+  const std::string head = file.head(3);
+  if (head == "\xEF\xBB\xBF") offset_ = 3;
+  // UTF-16 starts with its byte-order mark, or else with a zero byte in its first character, as no other text does.
+  const std::size_t zero = head.find('\0');
+  const bool is_marked = head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF");
+  if (!is_marked && zero > 1) return;
+  iconv_t converter = ::iconv_open("UTF-8", is_marked ? "UTF-16" : zero == 0 ? "UTF-16BE" : "UTF-16LE");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    refuse("{} is UTF-16, which this machine's iconv cannot read; save it as UTF-8", file.path());
   }
+  utf16_.reset(converter, ::iconv_close);
 }
 
 std::string LineReader::where() const {
@@ -96,11 +96,7 @@ void LineReader::refill() {
   buffer_.resize(kept + count);
   file_.read(offset_, count, buffer_.data() + kept);
   offset_ += count;
-  if (encoding_ != Encoding::bytes) {
-    const std::string bytes = buffer_.substr(kept);
-    buffer_.resize(kept);
-    append_utf16(bytes);
-  }
+  if (utf16_) offset_ -= static_cast<std::int64_t>(convert_utf16(kept));
   unify_line_ends(kept);
   if (const auto zero = buffer_.find('\0', kept); zero != std::string::npos) {
     refuse("{}:{}: a zero byte shows that the file is binary or damaged; save it as .npy, or as UTF-8 or UTF-16 text",
@@ -108,29 +104,18 @@ void LineReader::refill() {
   }
 }
 
-void LineReader::append_utf16(std::string_view bytes) {
-  const std::size_t high = encoding_ == Encoding::utf16_little ? 1 : 0;
-  for (std::size_t i = 0; i < bytes.size(); i += 2) {
-    std::uint32_t code =
-        static_cast<unsigned char>(bytes[i + high]) << 8 | static_cast<unsigned char>(bytes[i + 1 - high]);
-    if (high_surrogate_ != 0) {
-      if ((code & 0xFC00) == 0xDC00) {
-        code = 0x10000 + ((high_surrogate_ & 0x3FF) << 10 | (code & 0x3FF));
-      } else {
-        buffer_ += "\xEF\xBF\xBD";  // U+FFFD, the replacement character
-      }
-      high_surrogate_ = 0;
-    }
-    if (code < 0x80) {
-      buffer_ += static_cast<char>(code);
-    } else if (code >= 0xD800 && code < 0xDC00) {
-      high_surrogate_ = code;
-    } else {
-      int trailing = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-      buffer_ += static_cast<char>(0xFF80U >> trailing | code >> 6 * trailing);
-      while (trailing-- > 0) buffer_ += static_cast<char>(0x80 | (code >> 6 * trailing & 0x3F));
-    }
+std::size_t LineReader::convert_utf16(std::size_t from) {
+  std::string wide = buffer_.substr(from);
+  std::size_t left = wide.size(), room = 2 * left;
+  buffer_.resize(from + room);
+  char *in = wide.data(), *out = buffer_.data() + from;
+  ::iconv(utf16_.get(), &in, &left, &out, &room);
+  if (left == wide.size()) {
+    refuse("{} is binary, or UTF-16 that is truncated or damaged at byte {}; copy or save it again", file_.path(),
+           offset_ - std::ssize(wide));
   }
+  buffer_.resize(buffer_.size() - room);
+  return left;
 }
 
 void LineReader::unify_line_ends(std::size_t from) {

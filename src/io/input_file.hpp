@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,12 +15,24 @@ inline constexpr std::size_t max_line_bytes = std::size_t{32} << 20;
 class InputFile {
  public:
   explicit InputFile(std::string path);
+  /// Takes over `descriptor`, a file of `size` bytes that stands in for the one at `path`.
+  InputFile(std::string path, int descriptor, std::int64_t size)
+      : path_(std::move(path)), descriptor_(descriptor), size_(size) {}
+  /// A part of `whole`, which may be empty.
+  InputFile(const std::shared_ptr<const InputFile>& whole, std::int64_t start, std::int64_t size)
+      : path_(whole->path_),
+        descriptor_(whole->descriptor_),
+        size_(size),
+        start_(whole->start_ + start),
+        whole_(whole) {}
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile();
 
   const std::string& path() const { return path_; }
   std::int64_t size() const { return size_; }
+  /// Of the whole file. `read` neither uses nor moves its position.
+  int descriptor() const { return descriptor_; }
 
   /// Reads exactly `count` bytes.
   void read(std::int64_t offset, std::int64_t count, char* bytes) const;
@@ -29,8 +42,11 @@ class InputFile {
  private:
   std::string path_;
   int descriptor_;
-  std::int64_t size_ = 0;
+  std::int64_t size_ = 0, start_ = 0;
+  std::shared_ptr<const InputFile> whole_;
 };
+
+using SharedFile = std::shared_ptr<const InputFile>;
 
 /// One pass over the lines of a text file that are not blank, as UTF-8 without a byte-order mark or line ends.
 class LineReader {
@@ -45,18 +61,16 @@ class LineReader {
   std::string where() const;
 
  private:
-  enum class Encoding : std::uint8_t { bytes, utf16_little, utf16_big };
-
   void refill();
-  void append_utf16(std::string_view bytes);
+  /// Converts the buffer from `from` on. Returns how many bytes are left over, of a character that is not whole yet.
+  std::size_t convert_utf16(std::size_t from);
   void unify_line_ends(std::size_t from);
 
   const InputFile& file_;
-  Encoding encoding_ = Encoding::bytes;
+  std::shared_ptr<void> utf16_;  // an iconv_t, if the file needs one
   std::string buffer_;
   std::size_t start_ = 0;
   std::int64_t offset_ = 0, number_ = 0;
-  std::uint32_t high_surrogate_ = 0;
   bool after_carriage_return_ = false;
 };
 

@@ -71,6 +71,11 @@ std::string default_class(const std::vector<SeenLabel>& classes) {
     refuse("{} is {}, a list of labels; set one class against the rest with --positive", list->where,
            excerpt(list->name));
   }
+  if (classes.size() > 2 && !parse_number(classes[0].name) && parse_number(classes[1].name) &&
+      parse_number(classes[2].name)) {
+    refuse("{} is {}, but the next labels are numbers; correct it, or pass --header yes if the line names the columns",
+           classes[0].where, excerpt(classes[0].name));
+  }
   if (classes.size() > 2) {
     refuse(
         "{} is {}, a third label after {} and {}; correct it, set one class against the rest with --positive, or "

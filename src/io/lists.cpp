@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <tributary/io/npy.hpp>
+#include <tributary/io/formats.hpp>
 #include <tributary/io/table.hpp>
 #include <tributary/io/text.hpp>
 
@@ -11,18 +11,15 @@ namespace {
 
 /// A file of ids, labels or coefficients.
 struct List {
-  explicit List(const std::string& path)
-      : source{path, Purpose::list},
-        file(std::make_shared<const InputFile>(path)),
-        format(choose_format(source, *file)) {}
+  explicit List(const std::string& path) : source{path, Purpose::list}, content(source) {}
 
-  std::unique_ptr<Reader> open() const { return open_reader(source, file, format); }
+  std::unique_ptr<Reader> open() const { return open_reader(source, content); }
 
   /// A list is held whole on every rank, and a sparse file's header can promise any size.
   void require_room(std::int64_t rows, std::int64_t cols) const {
     constexpr std::int64_t most_sparse_values = 1 << 24, bytes_per_value = 16;
     static const std::int64_t memory = std::int64_t{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE);
-    if (rows * cols > std::min(std::max(file->size(), most_sparse_values), memory / bytes_per_value)) {
+    if (rows * cols > std::min(std::max(content.file->size(), most_sparse_values), memory / bytes_per_value)) {
       refuse("{} describes {}, too many to hold in memory as a list; check that it is the right file", source.path,
              describe_size(rows, cols));
     }
@@ -37,8 +34,7 @@ struct List {
   }
 
   Source source;
-  SharedFile file;
-  std::string format;
+  Content content;
 };
 
 std::int64_t vector_length(const Reader& reader) {
@@ -144,14 +140,15 @@ std::vector<std::int64_t> read_ids(const std::string& path, std::int64_t limit) 
   };
 
   const List list(path);
-  if (list.format == "npy") {
-    const NpyArray array(*list.file);
-    list.require_room(array.elements, 1);
-    add_all(flatten(array), array.shape.size() > 1 ? array.shape.back() : 1);
-  } else if (list.format == "table") {
+  const Content& content = list.content;
+  if (content.is_one_of_several) refuse("{} holds several arrays; save the ids to a file of their own", path);
+  if (const auto& array = content.array) {
+    list.require_room(array->elements, 1);
+    add_all(flatten(*array), array->shape.size() > 1 ? array->shape.back() : 1);
+  } else if (content.format == "table") {
     // Rows may differ in length, as sentences do. Ids are whole, so "1,0" is two of them even above a lone "2".
-    const bool has_commas = Table(list.source, list.file, list.format).decimal_mark == ',';
-    const Table table(list.source, list.file, has_commas ? "csv" : list.format);
+    const bool has_commas = Table(list.source, content.file, content.format).decimal_mark == ',';
+    const Table table(list.source, content.file, has_commas ? "csv" : content.format);
     table.for_each_row(0, table.rows, [&](Cell cell, const Fields& fields) {
       list.require_room(std::ssize(ids) + std::ssize(fields), 1);
       for (cell.column = table.columns.column(0); cell.column < std::ssize(fields); ++cell.column) {

@@ -29,9 +29,9 @@ class MatrixMarketReader final : public EntryReader {
   std::int64_t nonzeros() const override { return mirror_ == 0 ? entries_ : tally().total(); }
 
  private:
-  void for_each_entry(const Sink* sink, const Visit& visit) const override {
+  void for_each_entry(const Window&, const Reals* values, const Visit& visit) const override {
     for_each_line([&](const Cell& cell, std::string_view text) {
-      const double value = sink != nullptr ? checked_value(cell, text, sink->values) : 1;
+      const double value = values != nullptr ? checked_value(cell, text, *values) : 1;
       visit(cell.row, cell.column, value);
       if (mirror_ != 0 && cell.row != cell.column) visit(cell.column, cell.row, mirror_ * value);
     });

@@ -30,6 +30,10 @@ double load_half(const char* bytes) {
   return bits >> 15 != 0 ? -size : size;
 }
 
+double load_bfloat(const char* bytes) {
+  return std::bit_cast<float>(static_cast<std::uint32_t>(load<std::uint16_t>(bytes)) << 16);
+}
+
 /// What follows `key` and its colon in the header, which is a Python dictionary.
 std::string_view after_key(std::string_view header, std::string_view key) {
   const std::size_t at = header.find(key);
@@ -39,7 +43,8 @@ std::string_view after_key(std::string_view header, std::string_view key) {
 
 class NpyReader final : public Reader {
  public:
-  NpyReader(const Source& source, const SharedFile& input) : Reader(input), array_(*input) {
+  NpyReader(const Source& source, const NpyArray& array, const std::string& kind)
+      : Reader(array.file()), array_(array) {
     const auto& shape = array_.shape;
     if (shape.size() > 2) {
       refuse("{} holds a {}-D array, but a matrix has two dimensions; reshape it before saving", source.path,
@@ -50,7 +55,7 @@ class NpyReader final : public Reader {
     if (array_.elements == 0)
       refuse("{} holds an empty array, of {} x {}; save one with data", source.path, rows, width_);
     columns = Columns(source, width_);
-    description = formatted("a .npy array of {}", array_.type);
+    description = kind;
   }
 
   void read(const Sink& sink) const override {
@@ -98,25 +103,32 @@ class NpyReader final : public Reader {
     return part;
   }
 
-  void deliver(const Cell& cell, double value, const Sink& sink) const {
-    if (const std::int64_t feature = columns.feature(cell.column); sink.has_feature(feature)) {
-      if (!sink.values.can_hold(value)) refuse_value(cell, formatted("{}", value));
-      sink.put(cell.row, feature, value);
-    } else if (cell.column == columns.label() && sink.labels != nullptr) {
-      sink.labels->add(cell, value);
-    }
-  }
-
   NpyArray array_;
   std::int64_t width_ = 0;
 };
 
 }  // namespace
 
-NpyArray::NpyArray(const InputFile& file) : file_(file) {
+NpyArray::NpyArray(SharedFile file) : file_(std::move(file)) {
+  read_header();
+  if (type.starts_with('[')) {
+    refuse("{} holds records with named fields; save a plain array, from structured_to_unstructured()", file_->path());
+  }
+  choose_conversion();
+  check_size();
+}
+
+std::vector<std::int64_t> NpyArray::shape_in(SharedFile file) {
+  NpyArray array;
+  array.file_ = std::move(file);
+  array.read_header();
+  return array.shape;
+}
+
+void NpyArray::read_header() {
   constexpr std::int64_t max_header_bytes = 1 << 20;
-  const std::string start = file.head(12);
-  const std::string& path = file.path();
+  const std::string start = file_->head(12);
+  const std::string& path = file_->path();
   if (!start.starts_with(npy_magic)) refuse("{} does not start as a .npy file does; leave out --format", path);
   if (start.size() < 12) refuse("{} is truncated in its header; copy or save it again", path);
   const int version = static_cast<unsigned char>(start[6]);
@@ -125,17 +137,25 @@ NpyArray::NpyArray(const InputFile& file) : file_(file) {
   std::int64_t length = 0;
   for (int i = header_offset - 1; i >= 8; --i) length = length << 8 | static_cast<unsigned char>(start[i]);
   data_offset_ = header_offset + length;
-  if (data_offset_ > file.size() || length > max_header_bytes) {
+  if (data_offset_ > file_->size() || length > max_header_bytes) {
     refuse("{} is truncated or damaged: its header claims {} bytes; copy or save it again", path, length);
   }
-  parse_header(std::string_view(file.head(data_offset_)).substr(header_offset));
-  choose_conversion();
+  parse_header(std::string_view(file_->head(data_offset_)).substr(header_offset));
+}
 
+NpyArray::NpyArray(SharedFile file, std::string element_type, std::vector<std::int64_t> extents)
+    : shape(std::move(extents)), type(std::move(element_type)), file_(std::move(file)) {
+  choose_conversion();
+  check_size();
+}
+
+void NpyArray::check_size() {
+  const std::string& path = file_->path();
   for (const std::int64_t extent : shape) {
     require_possible(path, elements, extent);
     elements *= extent;
   }
-  const std::int64_t promised = elements * element_bytes_, held = file.size() - data_offset_;
+  const std::int64_t promised = elements * element_bytes_, held = file_->size() - data_offset_;
   if (promised > held) {
     const std::int64_t rows = shape.empty() ? 1 : shape[0];
     refuse("{} is truncated: its header promises {} in {} bytes, but {} follow; copy or save it again", path,
@@ -146,14 +166,12 @@ NpyArray::NpyArray(const InputFile& file) : file_(file) {
 
 void NpyArray::parse_header(std::string_view header) {
   const auto require = [&](bool sound) {
-    if (!sound) refuse("{} has a damaged .npy header, {}; save it again", file_.path(), excerpt(header));
+    if (!sound) refuse("{} has a damaged .npy header, {}; save it again", file_->path(), excerpt(header));
   };
   const auto descr = after_key(header, "descr"), order = after_key(header, "fortran_order");
-  if (descr.starts_with('[')) {
-    refuse("{} holds records with named fields; save a plain array, from structured_to_unstructured()", file_.path());
-  }
-  require(descr.starts_with('\'') || descr.starts_with('"'));
-  type = descr.substr(1, descr.find(descr.front(), 1) - 1);
+  require(!descr.empty() && contains("'\"[", descr.front()));
+  type = descr.starts_with('[') ? "[" : descr.substr(1, descr.find(descr.front(), 1) - 1);
+  if (type == "[") return;
   fortran_order = order.starts_with("True");
   require(fortran_order || order.starts_with("False"));
 
@@ -182,14 +200,17 @@ void NpyArray::choose_conversion() {
   if (const auto known = conversions.find(code); known != conversions.end()) {
     convert_ = known->second;
     element_bytes_ = code[1] - '0';
+  } else if (code == "bf16") {
+    convert_ = load_bfloat;
+    element_bytes_ = 2;
   } else if (code == "f16" && sizeof(long double) == 16) {
     // The file does not say which long double it holds. Like NumPy, take it to be this machine's.
     convert_ = load<long double>;
     element_bytes_ = 16;
   } else if (code.starts_with('c')) {
-    refuse("{} holds complex numbers ({}); save their real parts or magnitudes", file_.path(), excerpt(type));
+    refuse("{} holds complex numbers ({}); save their real parts or magnitudes", file_->path(), excerpt(type));
   } else {
-    refuse("{} holds elements of type {}, which are not numbers; save it after astype(float)", file_.path(),
+    refuse("{} holds elements of type {}, which are not numbers; save it after astype(float)", file_->path(),
            excerpt(type));
   }
 }
@@ -199,7 +220,7 @@ void NpyArray::read(std::int64_t first, std::int64_t count, double* values) cons
   std::vector<char> bytes(std::min(count, block_values) * element_bytes_);
   for (std::int64_t done = 0; done < count; done += block_values) {
     const std::int64_t block = std::min(block_values, count - done);
-    file_.read(data_offset_ + (first + done) * element_bytes_, block * element_bytes_, bytes.data());
+    file_->read(data_offset_ + (first + done) * element_bytes_, block * element_bytes_, bytes.data());
     for (std::int64_t i = 0; i < block; ++i) {
       char* const element = &bytes[i * element_bytes_];
       if (swapped_) std::reverse(element, element + element_bytes_);
@@ -208,8 +229,8 @@ void NpyArray::read(std::int64_t first, std::int64_t count, double* values) cons
   }
 }
 
-std::unique_ptr<Reader> open_npy(const Source& source, const SharedFile& file) {
-  return std::make_unique<NpyReader>(source, file);
+std::unique_ptr<Reader> open_array(const Source& source, const NpyArray& array, const std::string& description) {
+  return std::make_unique<NpyReader>(source, array, description);
 }
 
 }  // namespace tributary::io

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include <tributary/io/input_file.hpp>
+#include <tributary/io/reader.hpp>
 
 namespace tributary::io {
 
@@ -13,7 +13,14 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 /// The array in a .npy file, which has been checked to hold all of it.
 class NpyArray {
  public:
-  explicit NpyArray(const InputFile& file);
+  explicit NpyArray(SharedFile file);
+  /// The same without a header: `file` is the elements alone. `element_type` may also be "<bf16".
+  NpyArray(SharedFile file, std::string element_type, std::vector<std::int64_t> extents);
+
+  /// Of an array of any type.
+  static std::vector<std::int64_t> shape_in(SharedFile file);
+
+  const SharedFile& file() const { return file_; }
 
   /// Converts `count` elements, from element `first` in the file's order.
   void read(std::int64_t first, std::int64_t count, double* values) const;
@@ -24,13 +31,19 @@ class NpyArray {
   std::string type;  ///< as NumPy spells it: "<f8"
 
  private:
+  NpyArray() = default;
+  void read_header();
   void parse_header(std::string_view header);
   void choose_conversion();
+  void check_size();
 
-  const InputFile& file_;
+  SharedFile file_;
   std::int64_t data_offset_ = 0, element_bytes_ = 0;
   bool swapped_ = false;
   double (*convert_)(const char*) = nullptr;
 };
+
+/// `description` is as in "a .npy array".
+std::unique_ptr<Reader> open_array(const Source& source, const NpyArray& array, const std::string& description);
 
 }  // namespace tributary::io

@@ -149,6 +149,8 @@ class Reader {
 
   /// Parses what the sink wants of one row, given as the text of each of the file's columns.
   void deliver_row(Cell cell, std::span<const std::string_view> fields, char decimal_mark, const Sink& sink) const;
+  /// The same for one value of a binary file.
+  void deliver(const Cell& cell, double value, const Sink& sink) const;
   /// Refuses `text`, which is missing, no number, or not finite in the precision asked for.
   [[noreturn]] void refuse_value(const Cell& cell, std::string_view text, char decimal_mark = '.') const;
 };
@@ -162,16 +164,10 @@ std::string describe_size(std::int64_t rows, std::int64_t cols);
 /// Refuses a shape that no cluster could hold. Counts of elements and bytes cannot overflow after it.
 void require_possible(const std::string& path, std::int64_t rows, std::int64_t cols);
 
-using SharedFile = std::shared_ptr<const InputFile>;
-
-/// `source.format`, or for "auto" the format that the content shows.
-std::string choose_format(const Source& source, const InputFile& file);
-std::unique_ptr<Reader> open_reader(const Source& source, const SharedFile& file, const std::string& format);
-
 std::unique_ptr<Reader> open_libsvm(const Source& source, const SharedFile& file);
 std::unique_ptr<Reader> open_matrix_market(const Source& source, const SharedFile& file);
-std::unique_ptr<Reader> open_npy(const Source& source, const SharedFile& file);
 /// word2vec's text format is GloVe's under a line that gives the shape.
 std::unique_ptr<Reader> open_word_vectors(const Source& source, const SharedFile& file, bool has_shape_line);
+std::unique_ptr<Reader> open_binary_word2vec(const Source& source, const SharedFile& file);
 
 }  // namespace tributary::io

@@ -19,6 +19,17 @@ const char* closing_quote(const char* open, const char* end) {
   return quote;
 }
 
+/// The single quote that closes the one at `open` and ends its field, or null: it may as well be an apostrophe.
+const char* closing_single_quote(const char* open, const char* end, char separator) {
+  for (const char* quote = open; (quote = std::find(quote + 1, end, '\'')) != end;) {
+    const char* after = quote + 1;
+    while (after != end && *after == ' ' && separator != blanks) ++after;
+    if (after == end || *after == separator || (separator == blanks && is_blank(*after))) return quote;
+    if (quote[-1] == separator || is_blank(quote[-1])) break;
+  }
+  return nullptr;
+}
+
 /// The common case of `split_fields`. Fields vary in length unpredictably, so the search for them does not branch.
 void split_unquoted(std::string_view record, char separator, Fields& fields) {
   std::array<std::size_t, 256> stops;
@@ -46,7 +57,7 @@ void split_words(std::string_view line, Fields& words) {
 
 bool split_fields(std::string_view record, char separator, Fields& fields) {
   fields.clear();
-  if (separator != blanks && !contains(record, '"')) {
+  if (separator != blanks && !contains(record, '"') && !contains(record, '\'')) {
     split_unquoted(record, separator, fields);
     return true;
   }
@@ -61,6 +72,9 @@ bool split_fields(std::string_view record, char separator, Fields& fields) {
     if (at != end && *at == '"') {
       at = quote = closing_quote(at, end);
       closed = quote != end;
+    } else if (at != end && *at == '\'') {
+      quote = closing_single_quote(at, end, separator);
+      if (quote != nullptr) at = quote;
     }
     while (at != end && *at != separator && *at != other_separator) ++at;
     const char* stop = at;

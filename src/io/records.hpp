@@ -20,6 +20,7 @@ inline constexpr char blanks = ' ', no_separator = '\0';
 void split_words(std::string_view line, Fields& words);
 
 /// Splits as RFC 4180 does, and trims each field. A doubled quote stays doubled. Returns false if a quote is left open.
+/// A field may also stand in single quotes.
 bool split_fields(std::string_view record, char separator, Fields& fields);
 
 /// The two or three whole numbers of a line that has nothing else, such as gives a file's shape. Otherwise none.

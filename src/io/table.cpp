@@ -28,13 +28,20 @@ char mark_in(std::string_view field) {
 }  // namespace
 
 Table::Table(const Source& source, const SharedFile& input, const std::string& format)
-    : Reader(input), layout(find_layout(*input, format, source.purpose)) {
+    : Reader(input), layout(find_layout(*input, find_separator(*input, format), source)) {
   // A word or a row's name may start with #.
   if (layout.row_names && source.purpose == Purpose::embeddings) comments_end_ = layout.first_line;
   columns = Columns(source, layout.width, layout.names, layout.row_names);
   notes = layout.notes;
   first_row_hint = "; if the line is not data, start it with #";
+  if (source.purpose != Purpose::list && layout.names.empty() && !source.header)
+    first_row_hint += " or pass --header yes";
+  const auto is_feature = [&](std::int64_t column) { return columns.feature(column) >= 0; };
+  if (std::any_of(layout.boolean_columns.begin(), layout.boolean_columns.end(), is_feature)) {
+    notes.emplace_back("True and False are read as 1 and 0.");
+  }
   survey();
+  check_counts();
   description = formatted("a {}-separated table {} a header{}", separator_name(layout.separator),
                           layout.names.empty() ? "without" : "with", decimal_mark == ',' ? ", in decimal commas" : "");
 }
@@ -74,6 +81,21 @@ void Table::survey() {
   }
   if (reader.comments > 0) notes.push_back(formatted("Passed over {}.", counted(reader.comments, "comment line")));
   if (reader.empty_rows > 0) notes.push_back(formatted("Passed over {}.", counted(reader.empty_rows, "empty row")));
+}
+
+void Table::check_counts() {
+  if (layout.promised_rows && *layout.promised_rows != rows) {
+    refuse("{} is no row of the table, and as a line of counts it promises {}, but {} follow; correct or remove it",
+           layout.promise, counted(*layout.promised_rows, "row"), rows);
+  }
+  const auto& counts = layout.first_counts;
+  if (counts.empty() || rows < 3) return;
+  if (counts[0] == rows - 1 && counts[1] == layout.width) {
+    notes.push_back(formatted("Line {} is read as data; if it gives the shape, pass --header yes.", layout.first_line));
+  } else if (counts.size() == 3 && counts[2] == rows - 1 && counts[0] > 1 && counts[1] > 1) {
+    notes.push_back(formatted("Line {} is read as data; if it counts sparse entries, add a Matrix Market banner.",
+                              layout.first_line));
+  }
 }
 
 void Table::for_each_row(std::int64_t first, std::int64_t end,

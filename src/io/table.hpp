@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <map>
 #include <string>
 #include <vector>
 
 #include <tributary/io/reader.hpp>
 #include <tributary/io/records.hpp>
+#include <tributary/io/text.hpp>
 
 namespace tributary::io {
 
@@ -20,10 +22,25 @@ struct TableLayout {
   std::vector<std::string> names;  ///< one for each field, or none
   bool row_names = false;          ///< whether the first field names its row
   std::vector<std::string> notes;
+  /// The rows of data that a line of counts above them promises, and that line as a message shows it.
+  std::optional<std::int64_t> promised_rows;
+  std::string promise;
+  std::vector<std::int64_t> first_counts;     ///< the first row of data, if it could as well be such a line
+  std::vector<std::int64_t> boolean_columns;  ///< of the first row
 };
 
+/// With either decimal mark.
+inline bool is_table_number(std::string_view field) {
+  return parse_number(field) || parse_number(field, ',');
+}
+
+/// The key of the greatest value; of equals, the greatest key.
+std::int64_t heaviest(const std::map<std::int64_t, std::int64_t>& weights);
+
 /// `format` is "table", or one that fixes the separator: "tsv" or "whitespace". "csv" rules those two out.
-TableLayout find_layout(const InputFile& file, const std::string& format, Purpose purpose);
+char find_separator(const InputFile& file, const std::string& format);
+
+TableLayout find_layout(const InputFile& file, char separator, const Source& source);
 
 /// Delimited text. Opening it counts the rows and settles the decimal mark; a row is checked when it is read.
 class Table final : public Reader {
@@ -43,6 +60,7 @@ class Table final : public Reader {
  private:
   RecordReader records() const;
   void survey();
+  void check_counts();
 
   std::int64_t comments_end_ = std::numeric_limits<std::int64_t>::max();
 };

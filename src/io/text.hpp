@@ -35,25 +35,11 @@ inline std::string_view trim(std::string_view text) {
 /// Removes the first blank-separated word from `text` and returns it. It is empty when none is left.
 std::string_view take_word(std::string_view& text);
 
-/// The general case of `parse_number`.
-std::optional<double> parse_any_number(std::string_view text, char decimal_mark);
-
 /// The nearest double, if all of `text` is one number. "inf", "nan" and overflow give values that are not finite.
-inline std::optional<double> parse_number(std::string_view text, char decimal_mark = '.') {
-  // Short decimals are most of most files. Their digits and scale are exact, so one division rounds correctly.
-  constexpr std::size_t exact_digits = 15;
-  if (text.empty() || text.size() > exact_digits) return parse_any_number(text, decimal_mark);
-  const bool negative = text.front() == '-';
-  std::int64_t digits = 0, scale = 1;
-  std::size_t i = negative ? 1 : 0;
-  for (; i < text.size() && is_digit(text[i]); ++i) digits = 10 * digits + (text[i] - '0');
-  if (i == text.size() && !negative) return static_cast<double>(digits);
-  if (i < text.size() && text[i] == decimal_mark) {
-    for (++i; i < text.size() && is_digit(text[i]); ++i, scale *= 10) digits = 10 * digits + (text[i] - '0');
-  }
-  if (i < text.size() || !is_digit(text.back())) return parse_any_number(text, decimal_mark);
-  return static_cast<double>(digits) / static_cast<double>(negative ? -scale : scale);
-}
+std::optional<double> parse_number(std::string_view text, char decimal_mark = '.');
+
+/// 1 for "true" and 0 for "false", in any case.
+std::optional<double> parse_boolean(std::string_view text);
 
 /// The value of a whole number that has no sign.
 std::optional<std::int64_t> parse_count(std::string_view text);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <tributary/io/reader.hpp>
 #include <tributary/io/records.hpp>
 #include <tributary/io/text.hpp>
@@ -26,7 +28,18 @@ class WordVectorReader final : public Reader {
       refuse("{}: {} is not {}; correct it, or pass another --format", lines.where(), excerpt(line),
              has_shape_line ? "word2vec's count of words and of dimensions" : "a word and then its numbers");
     }
-    while (lines.next(line)) ++rows;
+    std::int64_t numbered = 0;
+    for (; lines.next(line); ++rows) {
+      line = trim(line);
+      if (!has_shape_line || std::count_if(line.begin(), line.end(), is_blank) <= width_) continue;
+      split_words(line, words);
+      if (!word_ends_in_number(words) || numbered++ > 0) continue;
+      const std::string_view last = words[words.size() - width_ - 1];
+      notes.push_back(formatted("Line {}: the word is taken to be {}, since the first line sets {}.", lines.number(),
+                                excerpt({line.data(), last.data() + last.size()}), counted(width_, "value")));
+    }
+    // If most words seem to, it is rather the first line that is wrong.
+    words_may_end_in_numbers_ = has_shape_line && 2 * numbered <= rows;
     if (has_shape_line && (rows != promised || width_ > file->size())) {
       refuse("{}: the first line promises {}, but {} of {} bytes follow; correct it, or fetch a truncated file again",
              source.path, describe_size(promised, width_), counted(rows, "line"), file->size());
@@ -43,9 +56,8 @@ class WordVectorReader final : public Reader {
     for (std::int64_t row = has_shape_line_ ? -1 : 0; row < sink.end_row() && lines.next(line); ++row) {
       if (!sink.has_row(row)) continue;
       split_words(line, words);
-      // A word that ends in a number after a space cannot be told from a row that is too long.
       const std::int64_t first = std::ssize(words) - width_;
-      if (first < 1 || (first > 1 && parse_number(words[first - 1]))) {
+      if (first < 1 || (!words_may_end_in_numbers_ && word_ends_in_number(words))) {
         refuse("{}: row {} has {} after {}, but the first line sets {}; correct the row", lines.where(), row + 1,
                counted(std::ssize(words) - 1, "value"), excerpt(words[0]), width_);
       }
@@ -54,7 +66,12 @@ class WordVectorReader final : public Reader {
   }
 
  private:
-  bool has_shape_line_;
+  /// As in "Apollo 11", which only the shape line tells from a row that is too long.
+  bool word_ends_in_number(const Fields& words) const {
+    return std::ssize(words) > width_ + 1 && parse_number(words[words.size() - width_ - 1]);
+  }
+
+  bool has_shape_line_, words_may_end_in_numbers_ = false;
   std::int64_t width_ = 0;
 };
 

@@ -17,7 +17,9 @@ study::Option row_names_option() {
 }
 
 study::Option tensor_option() {
-  return {.key = "tensor", .kind = study::Kind::text, .help = "which array to read, of a safetensors or .npz file"};
+  return {.key = "tensor",
+          .kind = study::Kind::text,
+          .help = "which one to read, of the arrays in a safetensors or .npz file or the files in an archive"};
 }
 
 io::Source source_of(const study::Parameters& parameters, const std::string& key, io::Purpose purpose) {

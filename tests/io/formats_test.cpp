@@ -32,6 +32,42 @@ TEST_CASE("LIBSVM", "[io]") {
   CHECK_THAT(refusal("1 9223372036854775807:2\n"), mentions("memory"));
 }
 
+TEST_CASE("LIBSVM under a line of counts", "[io]") {
+  CHECK(load_text("3 2 4\n1,2 0:3 1:1\n0 0:1\n3 1:5\n").values == Values{3, 1, 1, 0, 0, 5});
+  CHECK(load_text("1 3 2\n0 1:5\n").values == Values{0, 5, 0});
+  CHECK(load_text("1 3\n0 1:5\n").values == Values{5, 0, 0});
+  CHECK_THAT(refusal("3 2 4\n0 0:1\n3 1:5\n"), mentions("promises 3 x 2 values, but 2 x 2"));
+}
+
+TEST_CASE("a LIBSVM file lines up with the one that a model was fitted to", "[io]") {
+  CHECK(DataFile({file_with("1 0:2\n")}).first_index() == 0);
+  CHECK(load({.path = file_with("1 1:2\n"), .first_index = 0}).values == Values{0, 2});
+  CHECK(load({.path = file_with("1 0:9 1:2\n"), .first_index = 1}).values == Values{2});
+}
+
+TEST_CASE("sparse rows are sorted and distinct, and are split by their nonzeros", "[io]") {
+  const DataFile file({file_with(
+      market("coordinate real general\n3 2000000000 6\n3 9 1\n1 2000000000 2\n3 4 5\n3 9 2\n2 1 1\n2 1 -1\n"))});
+  const auto rows = file.read_sparse<float>(0, 3);
+  CHECK(rows.offsets == std::vector<std::int64_t>{0, 1, 1, 3});
+  CHECK(rows.columns == std::vector<std::int32_t>{1999999999, 3, 8});
+  CHECK(rows.values == std::vector<float>{2, 5, 3});
+  CHECK(file.is_sparse());
+  CHECK(DataFile({file_with(market("coordinate real symmetric\n2 2 2\n1 1 2\n2 1 1\n"))}).nonzeros() == 3);
+  CHECK_THAT(refusal_of([] { DataFile({file_with("1 2147483648:1\n")}).read_sparse<float>(0, 1); }),
+             mentions("at most 2147483647"));
+
+  const DataFile skewed({file_with("1 1:1 2:1 3:1 4:1\n1 1:1\n1 1:1\n1 1:1\n1 1:1\n1\n")});
+  CHECK(skewed.nonzeros() == 8);
+  CHECK(std::vector{skewed.row_at_nonzero(0), skewed.row_at_nonzero(4), skewed.row_at_nonzero(6),
+                    skewed.row_at_nonzero(8)} == std::vector<std::int64_t>{0, 1, 3, 6});
+  const DataFile tall({file_with(market("coordinate real general\n4000000 1 3\n1 1 1\n2000000 1 1\n3000000 1 1\n"))});
+  CHECK(std::abs(tall.row_at_nonzero(2) - 2000000) <= 16);
+
+  const DataFile named({file_with(",a,y,b\n0,1,0,2\n"), Purpose::labelled, "auto", {}, "y"});
+  CHECK(named.column_names() == std::vector<std::string>{"a", "b"});
+}
+
 TEST_CASE("Matrix Market", "[io]") {
   CHECK(load_text(market("coordinate real symmetric\n2 2 3\n1 1 2\n2 1 1\n2 2 2\n")).values == Values{2, 1, 1, 2});
   CHECK(load_text(market("coordinate integer skew-symmetric\n% x\n2 2 1\n2 1 5\n")).values == Values{0, -5, 5, 0});
@@ -85,6 +121,10 @@ TEST_CASE("word vectors are told from tables", "[io]") {
       {", 1 2\n# 3 4\nnan 5 6\n", "GloVe", 2, {1, 2, 3, 4, 5, 6}},
       {"2 2\n</s> 1 2 \nthe 3 4 \n", "word2vec", 2, {1, 2, 3, 4}},
       {"2 2\n10 1 2\n11 3 4\n", "word2vec", 2, {1, 2, 3, 4}},
+      {"3 3\nNew Town 1 2 3\nApollo 11 4 5 6\nb 7 8 9\n", "taken to be \"Apollo 11\"", 3, {1, 2, 3, 4, 5, 6, 7, 8, 9}},
+      {"2 2\nNew Town 1 2\nOld \xC3\xA9 3 4\n", "word2vec text", 2, {1, 2, 3, 4}},
+      {"2 2\na " + bytes_of<float>({1, 2}) + "\nb " + bytes_of<float>({3, 4}) + "\n", "binary", 2, {1, 2, 3, 4}},
+      {"2 1\na " + bytes_of<float>({0.1F}) + "\xC3\xA9 " + bytes_of<float>({0.2F}), "binary", 1, {0.1F, 0.2F}},
       {"2 1\na 5\nb 6\n", "word2vec", 1, {5, 6}},
       {"1 2\n3 4\n5 6\n", "table", 2, {1, 2, 3, 4, 5, 6}},
       {"2 1\n3 4\n5 6\n", "table", 2, {2, 1, 3, 4, 5, 6}},
@@ -103,6 +143,11 @@ TEST_CASE("word vectors are told from tables", "[io]") {
   CHECK_THAT(refusal("a 1 2\nb 3\n", Purpose::embeddings), mentions("data:2: row 2 has 1 value"));
   CHECK_THAT(refusal("a 1 2\nb 3 4 5\n", Purpose::embeddings), mentions("row 2 has 3 values"));
   CHECK_THAT(refusal("3 2\na 1 2\nb 3 4\n", Purpose::embeddings), mentions("promises 3 x 2"));
+  CHECK_THAT(refusal("2 2\na 1 2 3\nb 4 5 6\n", Purpose::embeddings), mentions("row 1 has 3 values"));
+  const std::string row = "word " + bytes_of<float>({1, 2});
+  CHECK_THAT(refusal("2 2\n" + row + row.substr(0, 12), Purpose::embeddings), mentions("promises 2 x 2"));
+  CHECK_THAT(refusal("1 2\n" + row + row, Purpose::embeddings), mentions("promises 1 x 2"));
+  CHECK_THAT(refusal("1 1\na " + bytes_of<float>({HUGE_VALF})), mentions("row 1, column 1 is \"inf\""));
   CHECK_THAT(refusal("1 2 3\n4 inf 6\n", Purpose::embeddings), !mentions("--drop"));
   CHECK_THAT(refusal_of([] { load({file_with("1\n"), Purpose::matrix, "xls"}); }), mentions("libsvm, npy"));
 }
@@ -124,6 +169,40 @@ TEST_CASE(".npy", "[io]") {
   CHECK_THAT(refusal(npy("<c8", "9,", nine)), mentions("complex"));
   CHECK_THAT(refusal(npy("|O", "9,", nine)), mentions("not numbers"));
   CHECK_THAT(refusal(npy("=f8", "3, 3", nine).substr(0, 30)), mentions("truncated"));
+}
+
+TEST_CASE("safetensors", "[io]") {
+  const auto safetensors = [](const std::string& header, const std::string& data) {
+    return bytes_of<std::uint64_t>({header.size()}) + header + data;
+  };
+  const std::string model =
+      safetensors(R"({"__metadata__": {"format": "pt"},
+      "single": {"dtype": "F32", "shape": [1, 2], "data_offsets": [0, 8]},
+      "half": {"dtype": "F16", "shape": [2, 1], "data_offsets": [8, 12]},
+      "brain": {"dtype": "BF16", "shape": [2], "data_offsets": [12, 16]},
+      "byte": {"dtype": "F8_E4M3", "shape": [1, 1], "data_offsets": [0, 1]},
+      "short": {"dtype": "F32", "shape": [2, 2], "data_offsets": [0, 8]}}  )",
+                  bytes_of<float>({1, -2.5}) + bytes_of<std::uint16_t>({0x3C00, 0xC100, 0x3F80, 0xC020}));
+  const auto read = [&](const char* name) { return load({.path = file_with(model), .tensor = name}); };
+  for (const char* name : {"single", "half", "brain"}) CHECK(read(name).values == Values{1, -2.5});
+  CHECK(read_vector(file_with(model)) == Values{1, -2.5});
+  CHECK_THAT(refusal(model), mentions("5 tensors: \"half\" (2 x 1), "));
+  CHECK_THAT(refusal_of([&] { read("other"); }), mentions("no tensor \"other\""));
+  CHECK_THAT(refusal_of([&] { read("byte"); }), mentions("F8_E4M3"));
+  CHECK_THAT(refusal_of([&] { read("short"); }), mentions("promises 2 x 2"));
+  CHECK_THAT(refusal_of([&] { read_ids(file_with(model), 9); }), mentions("several arrays"));
+  CHECK_THAT(refusal(model.substr(0, model.size() - 1)), mentions("truncated"));
+  CHECK_THAT(refusal(safetensors("{\"a\": [", "")), mentions("damaged"));
+  CHECK_THAT(refusal(safetensors("{\"a\": 3}", "")), mentions("damaged"));
+  CHECK_THAT(refusal_of([] { load({.path = file_with("1 2\n"), .tensor = "a"}); }), mentions("leave out --tensor"));
+}
+
+TEST_CASE("content that does not fit the file's name", "[io]") {
+  const Scratch scratch;
+  for (const char* name : {"a.NPY", "a.mtx"}) std::ofstream(scratch.path(name)) << "2 2 1\n1 1 5\n";
+  CHECK_THAT(load({scratch.path("a.NPY")}).notes, mentions("The name says .npy, but the content decides"));
+  CHECK_THAT(refusal_of([&] { load({scratch.path("a.mtx")}); }), mentions("no Matrix Market banner"));
+  CHECK(load({scratch.path("a.mtx"), Purpose::matrix, "table"}).rows == 2);
 }
 
 TEST_CASE("public files", "[io]") {

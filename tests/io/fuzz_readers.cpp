@@ -1,5 +1,6 @@
 // A libFuzzer harness for every reader. docs/data-formats.md says how to build and run it.
-// A file must be read or refused, and the outcome must be the same however the file is split over ranks.
+// A file must be read or refused, and the outcome must be the same however the file is split over ranks, and
+// whether its rows are dense or sparse.
 
 #include <algorithm>
 #include <cmath>
@@ -20,6 +21,7 @@ std::string outcome(const Source& source, Split split) {
   Loaded data;
   const std::string message = refusal_of([&] { data = load<float>(source, split); });
   require(std::all_of(data.values.begin(), data.values.end(), [](double value) { return std::isfinite(value); }));
+  for (double& value : data.values) value += 0.0;  // Sparse rows have no -0.
   return message + data.notes + bytes_of(data.values) + bytes_of(data.labels);
 }
 
@@ -29,6 +31,7 @@ bool is_small(const Source& source) {
   refusal_of([&] {
     const DataFile file(source);
     values = file.rows() * file.cols();
+    require(file.row_at_nonzero(file.nonzeros() / 2) <= file.rows());
   });
   return values >= 0 && values <= 10000;
 }
@@ -41,6 +44,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   const unsigned choice = bytes[size - 1];
   Source source{file_with({bytes, bytes + size - 1}), static_cast<Purpose>(choice % 4)};
   if ((choice & 4) != 0) source.drop = {"first"};
+  if (choice / 8 == 1 || choice / 8 == 2) source.header = choice / 8 == 1;
+  if (choice / 8 == 3 || choice / 8 == 4) source.row_names = choice / 8 == 3;
+  if (choice / 8 == 5) source.tensor = "a";
   if (choice >= 128) source.format = format_names()[choice / 8 % format_names().size()];
 
   if (source.purpose == Purpose::list) {
@@ -54,6 +60,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   } else if (is_small(source)) {
     const std::string whole = outcome(source, {1});
     require(outcome(source, {3}) == whole);
+    // A first pass over positions may meet another mistake first.
+    const std::string sparse = outcome(source, {1, false, true});
+    require(sparse == whole || !(sparse.starts_with("(accepted)") || whole.starts_with("(accepted)")));
+    require(outcome(source, {3, false, true}) == sparse);
     if (source.purpose != Purpose::labelled) require(outcome(source, {3, true}) == whole);
   }
   return 0;

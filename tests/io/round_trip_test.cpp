@@ -93,8 +93,8 @@ std::string as_npy(const Loaded& matrix, char kind, Dice& dice) {
 }
 
 void check_round_trip(const Loaded& matrix, const std::string& bytes, Dice& dice) {
-  const Split split = {1 + dice.below(4), dice.flip()};
-  CAPTURE(bytes.substr(0, 200), split.ranks, split.by_column);
+  const Split split = {1 + dice.below(4), dice.below(3) == 0, dice.flip()};
+  CAPTURE(bytes.substr(0, 200), split.ranks, split.by_column, split.sparse);
   const Loaded read = load({file_with(bytes)}, split);
   REQUIRE(read.cols == matrix.cols);
   REQUIRE((read.values == matrix.values));

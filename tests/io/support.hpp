@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -64,8 +66,21 @@ struct Loaded {
 
 struct Split {
   int ranks = 1;
-  bool by_column = false;
+  bool by_column = false, sparse = false;
 };
+
+template <class Real>
+void expand(const SparseRows<Real>& rows, std::span<Real> values, std::int64_t cols) {
+  std::fill(values.begin(), values.end(), Real{0});
+  for (std::size_t i = 0; i + 1 < rows.offsets.size(); ++i) {
+    for (std::int64_t k = rows.offsets[i], previous = -1; k < rows.offsets[i + 1]; previous = rows.columns[k++]) {
+      if (rows.columns.at(k) <= previous || rows.columns[k] >= cols || rows.values.at(k) == 0) {
+        throw std::logic_error("a sparse row is out of order, or holds a zero");
+      }
+      values[i * cols + rows.columns[k]] = rows.values[k];
+    }
+  }
+}
 
 /// Reads `source` as ranks would, each its own share. The error that comes out is the lowest rank's.
 template <class Real = double>
@@ -86,6 +101,10 @@ Loaded load(const Source& source, Split split = {}, const std::optional<std::str
       std::vector<Real> transposed(rows * count, Real{-77});
       file.read({0, rows, first, count, 1, rows}, transposed.data());
       for (std::int64_t i = 0; i < rows * count; ++i) values[i % rows * cols + first + i / rows] = transposed[i];
+    } else if (split.sparse) {
+      const auto own = labelled ? file.read_sparse(first, count, labels_of(rank), censuses.emplace_back())
+                                : file.read_sparse<Real>(first, count);
+      expand(own, std::span(values).subspan(first * cols, count * cols), cols);
     } else if (labelled) {
       censuses.push_back(file.read({first, count, 0, cols, cols, 1}, values.data() + first * cols, labels_of(rank)));
     } else {

@@ -25,6 +25,16 @@ TEST_CASE("a table is read however it was saved", "[io]") {
       {"a,b,\n1.5,2,\n,,\n-3,4,\n", "Passed over 1 empty row"},
       {"1.5,2,\n-3,4,\n", "empty field that ends each row"},
       {",a,b\n0,1.5,2\n1,-3,4\n", "row names"},
+      {"x v\n2 1.5 2\n5 -3 4\n", "--row-names no keeps it"},
+      {"x,v\n20,1.5,2\n5,-3,4\n", "--row-names no keeps it"},
+      {"'first one' 'second'\n'New Town' 1.5 2\n'Ann's' -3 4\n", "row names"},
+      {"'a,b','c'\n'1.5','2'\n'-3', '4'\n", "with a header"},
+      {"2,2\na,b\n1.5,2\n-3,4\n", "Passed over line 1, which counts the rows"},
+      {"2 2\n1.5,2\n-3,4\n", "counts the rows"},
+      {"2\n1.5,2\n-3,4\n", "counts the rows"},
+      {"2,1,malignant,benign\n1.5,2\n-3,4\n", "counts the rows"},
+      {std::string("\0001\0.\0005\0,\0002\0\n\0-\0003\0,\0004", 20), "comma"},
+      {std::string("1\0.\0005\0,\0002\0\n\0-\0003\0,\0004\0", 20), "comma"},
       {",0,1\n0,1.5,2\n1,-3,4\n", "row names"},
       {"\"\",\"a\",\"b\"\n\"Mazda RX4\",1.5,2\n\"Fiat 128\",-3,4\n", "row names"},
       {"\"a\" \"b\"\n\"1\" 1.5 2\n\"2\" -3 4\n", "row names"},
@@ -59,14 +69,23 @@ TEST_CASE("what is wrong or ambiguous in a table is refused, with its place", "[
       {"1,234\t5\n2,500\t6\n", "decimals or thousands"},
       {"1,5;2\n1.5;3\n", "decimal comma"},
       {"1,2\n\"3,4\n5,6\n", "data:2: a quote"},
-      {"1,2\n3,\x1B[0m\xFF\n", "\"\\x1B[0m\\xFF\""},
+      {"1,2\n3,\x1B[0m\xFF\n", "\"\\x1b[0m\\xff\""},
       {std::string("1,2\n3,") + '\0', "data:2: a zero byte"},
       {"a,b\n", "no rows"},
       {"# nothing\n", "no rows"},
       {"\n \n", "blank"},
       {"", "is empty"},
       {"\x1F\x8B\x08", "gzip"},
-      {"PK\x03\x04", ".npz"},
+      {"PK\x03\x04", "zip archive"},
+      {"<!doctype html>\n<p>404 1 2</p>\n", "a web page"},
+      {"{\"x\": [1, 2]}\n", "JSON"},
+      {"5,3\n1,2,3\n4,5,6\n", "promises 5 rows, but 2 follow"},
+      {"id,2019,2020\n7,1,2\n", "--header yes"},
+      {"who,x\nAnn,1\nBo,2\n", "--row-names yes"},
+      {std::string("\xFF\xFE"
+                   "1\0,\0002\0\n\0003",
+                   11),
+       "UTF-16 that is truncated"},
   };
   for (const auto& file_and_message : files_and_messages) {
     CAPTURE(file_and_message.first);
@@ -82,6 +101,53 @@ TEST_CASE("what is wrong or ambiguous in a table is refused, with its place", "[
 TEST_CASE("a guess that the file cannot settle is noted", "[io]") {
   CHECK_THAT(load_text("0,1,2\n5,6,7\n").notes, mentions("Line 1 is read as data"));
   CHECK_THAT(load_text("1.234;5\n2.500;6\n").notes, mentions("not thousands"));
+  for (const char* text : {"0,1\n1,2\n3,4\n5,7\n", "2019,2020\n1,2\n", "3,2\n1,2\n3,4\n5,7\n"}) {
+    CHECK_THAT(load_text(text).notes, mentions("pass --header yes"));
+  }
+  CHECK_THAT(load({file_with("0,1,y\n5,6,1\n7,8,0\n"), Purpose::labelled}, {}, "1").notes, mentions("--header yes"));
+  CHECK_THAT(refusal("0,1,y\n5,6,1\n7,8,0\n", Purpose::labelled), mentions("--header yes"));
+  CHECK_THAT(load_text("4 4 2\n1 1 5\n2 3 6\n").notes, mentions("Matrix Market banner"));
+  const Loaded titled = load_text("Test matrix\n2 1 2\n5 3 4\n");
+  CHECK(titled.cols == 3);
+  CHECK_THAT(titled.notes, mentions("pass --row-names yes"));
+  CHECK_THAT(load_text("1,2\n3,4\n5,7\n").notes, !mentions("--"));
+}
+
+TEST_CASE("--header and --row-names settle it", "[io]") {
+  const auto read = [](const std::string& text, std::optional<bool> header, std::optional<bool> row_names) {
+    return load({.path = file_with(text), .header = header, .row_names = row_names});
+  };
+  const Values right = {1, 2, 3, 4};
+  for (const char* text : {"0,1\n1,2\n3,4\n", "a,b\n1,2\n3,4\n", "Prices\n2019,2020\n1,2\n3,4\n", "a,7\n1,2\n3,4\n",
+                           ",2019,2020\nx,1,2\ny,3,4\n", "0 1\n8 1 2\n9 3 4\n"}) {
+    CAPTURE(text);
+    CHECK(read(text, true, {}).values == right);
+  }
+  for (const char* text : {"id,a,b\n7,1,2\n7,3,4\n", "Ann,1,2\nBo,3,4\n", "Test matrix\n.5 1 2\n.5 3 4\n"}) {
+    CAPTURE(text);
+    CHECK(read(text, {}, true).values == right);
+  }
+  CHECK(read("id,2019,2020\nx,1,2\ny,3,4\n", true, true).values == right);
+  CHECK(read(",a\n1,2\n3,4\n", {}, false).values == right);
+  CHECK(read("x v\n2 1 2\n5 3 4\n", {}, false).values == Values{2, 1, 2, 5, 3, 4});
+  CHECK_THAT(read("0,1\n1,2\n", false, {}).notes, !mentions("--header"));
+  CHECK(read(",0,1\n0,5,6\n", false, true).values == Values{0, 1, 5, 6});
+
+  CHECK_THAT(refusal_of([&] { read("a,b\n1,2\n", false, {}); }), mentions("row 1, column 1 is \"a\""));
+  CHECK_THAT(refusal_of([&] { read("1,2\n", true, {}); }), mentions("no rows follow the header"));
+  CHECK_THAT(refusal_of([&] { read("a b c d\n1 2\n3 4\n", true, {}); }), mentions("has 4 names"));
+  CHECK_THAT(refusal_of([&] { read("1 1:2\n", true, {}); }), mentions("--header applies only to tables"));
+  CHECK_THAT(refusal_of([&] { read(npy("|u1", "1, 2", "ab"), {}, true); }), mentions("--row-names applies only"));
+}
+
+TEST_CASE("booleans are 1 and 0", "[io]") {
+  const Loaded data = load_text("x,g,y\n1,True,0\n2,False,1\n3,TRUE,1\n", Purpose::labelled);
+  CHECK(data.values == Values{1, 1, 2, 0, 3, 1});
+  CHECK_THAT(data.notes, mentions("True and False are read as 1 and 0"));
+  CHECK(load_text("a;b\ntrue;false\nfalse;false\n").values == Values{1, 0, 0, 0});
+  CHECK(load_text("True,False\nFalse,True\n").values == Values{1, 0, 0, 1});
+  CHECK(load_text("True,Yes\nFalse,No\nFalse,No\n", Purpose::labelled).labels == Values{1, 0, 0});
+  CHECK(load_text("guess,true\n1,2\n").values == Values{1, 2});
 }
 
 TEST_CASE("a decimal comma is found however late it comes", "[io]") {
@@ -131,6 +197,38 @@ TEST_CASE("the greater or later label is positive", "[io]") {
   CHECK(load_text("5,0\n6,0\n", Purpose::labelled).labels == Values{0, 0});
   CHECK(load_text("5,1\n6,1\n", Purpose::labelled).labels == Values{1, 1});
   CHECK(load({file_with("5,Yes\n6,Yes\n"), Purpose::labelled}, {}, "yes").labels == Values{1, 1});
+}
+
+TEST_CASE("--positive sets one class against the rest", "[io]") {
+  for (const int ranks : {1, 2, 4}) {
+    const Loaded data =
+        load({file_with("1 1:1\n2 1:2\n3 1:3\n1 1:4\n2.0 1:1\n4 1:2\n"), Purpose::labelled}, {ranks}, "2");
+    CHECK(data.labels == Values{0, 1, 0, 0, 1, 0});
+    CHECK_THAT(data.notes, mentions("against the rest: \"1\", \"3\" and \"4\""));
+    CHECK(load({file_with("1,2 1:1\n12 1:2\n 1:3\n2 1:4\n"), Purpose::labelled}, {ranks}, "2").labels ==
+          Values{1, 0, 0, 1});
+  }
+  std::string measurements;
+  for (int i = 0; i < 70000; ++i) measurements += "1," + std::to_string(i + 5) + "\n";
+  CHECK_THAT(refusal_of([&] { load({file_with(measurements), Purpose::labelled}, {}, "7"); }), mentions("row 65537"));
+}
+
+TEST_CASE("a model's classes are imposed on another file", "[io]") {
+  const auto apply = [](const Classes& classes, const std::string& text) {
+    const DataFile file({file_with(text), Purpose::labelled});
+    Values labels(file.rows());
+    LabelCensus census;
+    file.read_sparse<double>(0, file.rows(), labels, census);
+    apply_classes<double>(classes, census, census, labels);
+    return labels;
+  };
+  const Classes two = choose_classes({{"M", ""}, {"B", ""}}, {}),
+                many = choose_classes({{"1", ""}, {"2", ""}, {"3", ""}}, "+2");
+  CHECK(apply(two, "5,B\n6,B\n") == Values{0, 0});
+  CHECK(apply(two, "5,m\n6,b\n") == Values{1, 0});
+  CHECK(apply(many, "5,9\n6,2\n") == Values{0, 1});
+  CHECK_THAT(refusal_of([&] { apply(two, "5,M\n6,X\n"); }),
+             mentions("row 2, column 2 is \"X\", but the model's classes"));
 }
 
 TEST_CASE("labels that are not two classes are refused", "[io]") {

@@ -33,8 +33,8 @@ Inputs<Real>::Inputs(const Context& context, const Options& asked)
 
 template <class Real>
 void Inputs<Real>::open_files(const Context& context) {
-  if (const auto& path = options.table) {
-    const auto& file = table_file.emplace(io::Source{*path, io::Purpose::embeddings, options.format});
+  if (options.table) {
+    const auto& file = table_file.emplace(options.table_source);
     context.parameters.set("vocab", vocab = file.rows());
     context.parameters.set("embedding-dim", width = file.cols());
     context.notes = file.notes();

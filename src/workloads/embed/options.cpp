@@ -1,5 +1,7 @@
 #include <tributary/workloads/embed/options.hpp>
 
+#include <tributary/workloads/file_options.hpp>
+
 namespace tributary::embed {
 namespace {
 
@@ -7,6 +9,7 @@ const std::vector<std::string> placement_names{"replicated", "sharded", "root", 
 
 std::vector<study::Parameters> resolve(study::Parameters parameters) {
   require_strong_scaling(parameters, "ids");
+  require_beside(parameters, "table", {"tensor"});
   return {parameters};
 }
 
@@ -38,8 +41,9 @@ Options::Options(const study::Parameters& parameters)
       ids(parameters.optional_text("ids")),
       weights(parameters.optional_text("weights")),
       bias(parameters.optional_text("bias")),
-      output(parameters.optional_text("output")),
-      format(parameters.text("format")) {}
+      output(parameters.optional_text("output")) {
+  if (table) table_source = source_of(parameters, "table", io::Purpose::embeddings);
+}
 
 Workload workload() {
   using study::Kind, study::Role, study::Unit;
@@ -81,6 +85,9 @@ Workload workload() {
       graph_option(),
       {.key = "table", .kind = Kind::input, .help = "your own table"},
       format_option(),
+      header_option(),
+      row_names_option(),
+      tensor_option(),
       {.key = "ids", .kind = Kind::input, .help = "your own ids, counted from 0; they settle the number of batches"},
       {.key = "weights", .kind = Kind::input, .help = "your own layer, hidden x embedding"},
       {.key = "bias", .kind = Kind::input, .help = "its bias; without it, zeros beside --weights"},

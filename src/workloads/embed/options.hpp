@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <tributary/io/data_file.hpp>
 #include <tributary/workloads/workload.hpp>
 
 namespace tributary::embed {
@@ -21,7 +22,7 @@ struct Options : CommonOptions {
   Variant variant;
   bool graph;
   std::optional<std::string> table, ids, weights, bias, output;
-  std::string format;
+  io::Source table_source;
 };
 
 std::unique_ptr<Case> make_case(const Context& context);
