@@ -59,8 +59,8 @@ endif()
 
 if(TRIBUTARY_HAS_ARCHIVES)
   target_link_libraries(tributary PRIVATE LibArchive::LibArchive ZLIB::ZLIB)
-  set_source_files_properties(src/io/archive.cpp PROPERTIES COMPILE_DEFINITIONS TRIBUTARY_HAS_ARCHIVES
-                              INCLUDE_DIRECTORIES "${LibArchive_INCLUDE_DIRS};${ZLIB_INCLUDE_DIRS}")
+  target_link_libraries(tributary_host PRIVATE LibArchive::LibArchive ZLIB::ZLIB)
+  set_source_files_properties(src/io/archive.cpp PROPERTIES COMPILE_DEFINITIONS TRIBUTARY_HAS_ARCHIVES)
 endif()
 
 # Links the library without Kokkos's compiler flags.
