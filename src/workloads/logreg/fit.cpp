@@ -41,9 +41,9 @@ class Fitter {
   Fitter(const HostRows& rows, const Evaluate& evaluate, const Values& start, const FitSettings& settings)
       : rows_(rows), evaluate_(evaluate), settings_(settings), length_(start.size()), outcome_{start} {
     const auto length = std::ssize(start);
-    // Few columns cost little, so they are taken as far as rounding allows.
-    const bool is_thorough = !settings.tolerance && length <= most_examined;
-    search_.enough = settings.tolerance.value_or(std::max(is_thorough ? 1e-9 : 1e-6, 1000 * rows.epsilon));
+    // As far as rounding allows, where that costs little or is needed to see the coefficients drift.
+    const bool is_thorough = !settings.tolerance && (length <= most_examined || settings.l2 == 0);
+    search_.enough = settings.tolerance.value_or(std::max(1e-9, 1000 * rows.epsilon));
     search_.goal = is_thorough ? std::min(10 * rows.epsilon, search_.enough) : search_.enough / 4;
     search_.epsilon = rows.epsilon;
     search_.history = history_for(length, rows.scan_sparse ? rows.nonzeros : 1.0 * rows.total_rows * length);
@@ -73,7 +73,8 @@ class Fitter {
       const double error = point.error, value = point.value;
       auto descent = descend([&](Point& at) { fill_in(coordinates, at); }, std::move(point), search_);
       outcome_.iterations += descent.iterations;
-      const bool has_gained = (descent.best.error < error / 2 || descent.best.value < value * (1 - std::sqrt(rows_.epsilon)));
+      const bool has_gained =
+          (descent.best.error < error / 2 || descent.best.value < value * (1 - std::sqrt(rows_.epsilon)));
       idle_stages = has_gained ? 0 : idle_stages + 1;
       coordinates.to_change(descent.best.theta, unit_, beta_);
       add_multiple(outcome_.beta, 1, beta_);
@@ -148,7 +149,8 @@ class Fitter {
     if (outcome_.separable) return;
 
     const auto scan = [&](const HostRows::Visitor& visit) {
-      for (std::size_t i = 0; i < freedom.labels.size(); ++i) visit({&freedom.rows[i * width], width}, freedom.labels[i]);
+      for (std::size_t i = 0; i < freedom.labels.size(); ++i)
+        visit({&freedom.rows[i * width], width}, freedom.labels[i]);
     };
     const HostRows rest{rows_.world, scan, count, false, std::max(rows_.epsilon, 1e-13)};
     const Evaluate evaluate = [&](const Values& beta) { return sums_on_host(rest, beta); };
@@ -162,8 +164,9 @@ class Fitter {
     for (const auto& weights : inner.idle) outcome_.idle.push_back(expand(weights));
     outcome_.separable = inner.separable;
     if (!inner.separable) return;
-    outcome_.separator = !inner.lone_separators.empty() ? freedom.directions[inner.lone_separators.front()]
-                                                        : expand(inner.separator.empty() ? inner.beta : inner.separator);
+    outcome_.separator = !inner.lone_separators.empty()
+                             ? freedom.directions[inner.lone_separators.front()]
+                             : expand(inner.separator.empty() ? inner.beta : inner.separator);
   }
 
   static Values sums_on_host(const HostRows& rows, const Values& beta) {
@@ -192,7 +195,8 @@ class Fitter {
 std::vector<Index> places_in(const Directions& directions) {
   std::vector<Index> places;
   for (Index j = 0; !directions.empty() && j < std::ssize(directions.front()); ++j) {
-    if (std::any_of(directions.begin(), directions.end(), [&](const Values& d) { return d[j] != 0; })) places.push_back(j);
+    if (std::any_of(directions.begin(), directions.end(), [&](const Values& d) { return d[j] != 0; }))
+      places.push_back(j);
   }
   return places;
 }
@@ -208,7 +212,10 @@ std::string listed(std::vector<Index> places, Index first, const FitSettings& se
   if (has_intercept) names.emplace_back("the intercept");
   const std::string last = names.back();
   names.pop_back();
-  return (count > 1 ? "columns " : count == 1 ? "column " : "") + joined(names, ", ") + (names.empty() ? "" : " and ") + last;
+  return (count > 1    ? "columns "
+          : count == 1 ? "column "
+                       : "") +
+         joined(names, ", ") + (names.empty() ? "" : " and ") + last;
 }
 
 }  // namespace
@@ -227,25 +234,31 @@ Fit fit(const HostRows& rows, const Evaluate& evaluate, const std::vector<double
     result.summary = "the fit converged in " + study::counted(result.iterations, "iteration");
   } else if (!result.separable) {
     result.summary = formatted(
-        "the fit did not converge in {} iterations (scaled gradient {:.1e}); try --l2, --max-iterations or --precision f64",
+        "the fit did not converge in {} iterations (scaled gradient {:.1e}); try --l2, --max-iterations or --precision "
+        "f64",
         result.iterations, outcome.error);
   } else {
     const bool is_each = outcome.lone_separators.size() > 1;
-    const auto by = result.separating.empty() ? "" : (is_each ? " by each of " : " by ") + listed(result.separating, first, settings);
-    result.summary = formatted(
-        "the data are separable{}, so {} and the coefficients would grow without end; {}", by, by.empty() ? "no optimum exists" : "there is no finite optimum",
-        outcome.is_lopsided ? "the intercept has no penalty, so both classes must occur" : "--l2 gives one");
+    const auto by = result.separating.empty()
+                        ? ""
+                        : (is_each ? " by each of " : " by ") + listed(result.separating, first, settings);
+    result.summary =
+        formatted("the data are separable{}, so {} and the coefficients would grow without end; {}", by,
+                  by.empty() ? "no optimum exists" : "there is no finite optimum",
+                  outcome.is_lopsided ? "the intercept has no penalty, so both classes must occur" : "--l2 gives one");
   }
   if (result.separable || settings.l2 > 0) return result;
   result.collinear = places_in(outcome.idle);
   if (!result.collinear.empty()) {
-    result.caveat = formatted(
-        "the columns are collinear, so other coefficients for {} fit just as well; --drop {}, or give --l2",
-        listed(result.collinear, first, settings), study::counted(std::ssize(outcome.idle), "column"));
+    result.caveat =
+        formatted("the columns are collinear, so other coefficients for {} fit just as well; --drop {}, or give --l2",
+                  listed(result.collinear, first, settings), study::counted(std::ssize(outcome.idle), "column"));
   } else if (std::ssize(start) > most_examined) {
-    result.caveat = std::ssize(start) > rows.total_rows
-                        ? "the columns are collinear, since they outnumber the rows; give --l2"
-                        : formatted("more than {} columns are not tested for collinearity; with --l2 the optimum is unique", most_examined - 1);
+    result.caveat =
+        std::ssize(start) > rows.total_rows
+            ? "the columns are collinear, since they outnumber the rows; give --l2"
+            : formatted("more than {} columns are not tested for collinearity; with --l2 the optimum is unique",
+                        most_examined - 1);
   }
   return result;
 }

@@ -53,9 +53,12 @@ class History {
   std::deque<Change> changes_;
 };
 
+/// `endless`: the function still fell at the longest step, so its curvature is far from the order of 1.
+enum class Line { found, failed, endless };
+
 /// Brackets the zero of the slope. The function is convex, so the slope still guides where differences in the value
 /// are lost in rounding.
-bool search_line(const std::function<void(Point&)>& function, const Point& from, const Values& direction, double noise,
+Line search_line(const std::function<void(Point&)>& function, const Point& from, const Values& direction, double noise,
                  Point& to) {
   const auto go = [&](double length) {
     add_multiple(to.theta = from.theta, length, direction);
@@ -67,7 +70,7 @@ bool search_line(const std::function<void(Point&)>& function, const Point& from,
   for (int trial = 0; trial < 40 && slope < 0; ++trial) {
     const double here = go(length);
     const bool is_lower = to.value <= from.value * (1 + noise);
-    if (std::abs(here) <= -0.5 * slope && is_lower) return true;
+    if (std::abs(here) <= -0.5 * slope && is_lower) return Line::found;
     if (here < 0 && is_lower) {
       low = length, low_slope = here;
     } else {
@@ -77,9 +80,10 @@ bool search_line(const std::function<void(Point&)>& function, const Point& from,
     length =
         std::isinf(high) ? 4 * length : std::lerp(low, high, std::isnan(secant) ? 0.1 : std::clamp(secant, 0.1, 0.9));
   }
+  if (low > 0 && std::isinf(high)) return Line::endless;
   // At a kink, which a far outlier makes, no slope is small, but the way up to it is still a gain.
   if (low > 0) go(low);
-  return low > 0 && to.value < from.value * (1 - noise);
+  return low > 0 && to.value < from.value * (1 - noise) ? Line::found : Line::failed;
 }
 
 }  // namespace
@@ -119,7 +123,13 @@ Descent descend(const std::function<void(Point&)>& function, Point start, const 
     if (descent.iterations - last_gain > (best.error <= search.enough ? patience : patience + search.history)) break;
     if (descent.halfway.empty() && best.error <= std::sqrt(search.goal)) descent.halfway = best.theta;
     history.find_direction(point.gradient, direction);
-    if (!search_line(function, point, direction, std::sqrt(search.epsilon), next)) {
+    const Line line = search_line(function, point, direction, std::sqrt(search.epsilon), next);
+    if (line == Line::endless) {
+      best = std::move(next);
+      ++descent.iterations;
+      break;
+    }
+    if (line == Line::failed) {
       if (history.empty()) break;
       history.clear();
       continue;
