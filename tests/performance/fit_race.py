@@ -25,7 +25,6 @@ import numpy as np
 from peers import fitters
 
 COLS = 47_000
-Floats = np.typing.NDArray[np.float64]
 
 
 def write_texts(path: Path, rows: int, seed: int) -> None:
@@ -53,13 +52,13 @@ def cpu_seconds(words: list[str]) -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def by_tributary(program: str, data: Path) -> tuple[float, Floats]:
+def by_tributary(program: str, data: Path) -> tuple[float, Any]:
     model = data.with_suffix(".json")
     flags = ["--input", str(data), "--fit", "--l2", "1", "--save-model", str(model), "--no-limits"]
     return cpu_seconds([program, "logreg", *flags]), np.array(json.loads(model.read_text())["coefficients"])
 
 
-def by_liblinear_program(program: str, data: Path, tolerance: float) -> tuple[float, Floats]:
+def by_liblinear_program(program: str, data: Path, tolerance: float) -> tuple[float, Any]:
     model = data.with_suffix(".model")
     seconds = cpu_seconds([program, "-s", "0", "-e", str(tolerance), str(data), str(model)])
     head, weights = model.read_text().split("\nw\n")
@@ -83,9 +82,7 @@ def confirm(tributary: Tributary, folder: Path) -> None:
 
 def race(data: Path, arguments: Any) -> None:
     objective = fitters.objective_of(data)
-    entrants: dict[str, Callable[[], tuple[float, Floats]]] = {
-        "Tributary": partial(by_tributary, arguments.program, data)
-    }
+    entrants: dict[str, Callable[[], tuple[float, Any]]] = {"Tributary": partial(by_tributary, arguments.program, data)}
     least = objective(entrants["Tributary"]()[1])
     peers = dict(fitters.PEERS)
     if arguments.liblinear:
@@ -100,10 +97,8 @@ def race(data: Path, arguments: Any) -> None:
     rounds = [{name: entrant() for name, entrant in entrants.items()} for _ in range(arguments.rounds)]
     times = {name: statistics.median(one[name][0] for one in rounds) for name in entrants}
     for name, seconds in times.items():
-        print(
-            f"  {name:36}{show(seconds)}  {seconds / times['Tributary']:6.2f}x  objective {objective(rounds[0][name][1]):.12g}",
-            flush=True,
-        )
+        reached = objective(rounds[0][name][1])
+        print(f"  {name:36}{show(seconds)}  {seconds / times['Tributary']:6.2f}x  objective {reached:.12g}", flush=True)
 
 
 def main() -> None:

@@ -53,6 +53,7 @@ class Fitter {
     const bool is_lopsided = outcome_.is_lopsided = rows_.has_intercept && has_one_class(), is_free = settings_.l2 == 0;
     if (is_free && !is_lopsided) outcome_.lone_separators = separating_columns(rows_, length_);
     outcome_.separable = is_lopsided || !outcome_.lone_separators.empty();
+    if (outcome_.separable) search_.goal = search_.enough;  // beyond that, only the endless coefficients would move
     // A row on the wrong side would alone cost log 2.
     search_.floor = is_free || is_lopsided ? std::log(2) / 2 : -1;
     for (int stage = 0, idle_stages = 0;; ++stage) {
