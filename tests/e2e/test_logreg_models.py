@@ -86,7 +86,7 @@ def test_tables_line_up_by_name_or_place(tmp_path):
 
 def test_coefficients_from_a_results_file(tmp_path):
     data = text_file(tmp_path / "d.csv", "1,0 / 2,0 / 3,1 / 4,0 / 5,1 / 6,1")
-    fitted = run(["logreg", "--input", data, "--fit", "--intercept", "--l2", "1,0", "--repeat", "1"])
+    fitted = run(["logreg", "--input", data, "--fit", "--intercept", "--positive", "0", "--l2", "1,0", "--repeat", "1"])
     (tmp_path / "r.json").write_text(json.dumps(fitted.results))
     done = run(["logreg", "--input", data, "--coefficients", tmp_path / "r.json", "--repeat", "1"])
     loss = done.cases["logreg"]["results"]["loss"]

@@ -163,6 +163,7 @@ class LogregCase final : public Case {
     if (has_lists) results.set("coefficients", beta);
     if (!has_lists && !options_.save_model) result.notes.emplace_back("the coefficients are too many for the results; --save-model writes them");
     if (problem_.file() && problem_.file()->first_index()) results.set("first_index", Index{*problem_.file()->first_index()});
+    if (problem_.classes()) results.set("positive", problem_.classes()->positive);
     results.set("iterations", fit_->iterations);
     results.set("evaluations", fit_->evaluations);
     results.set("converged", fit_->converged);

@@ -73,7 +73,10 @@ Model from_results(const Json& json, const std::string& path, std::vector<std::s
     throw InputError(formatted("case {} has too many coefficients for a results file; fit with --save-model", id));
   }
   if (fits.size() > 1) notes.push_back(formatted("{} holds {} fits; took the last, {}.", path, fits.size(), id));
-  return with_settings(last.at("parameters"), last.at("results"));
+  Model model = with_settings(last.at("parameters"), last.at("results"));
+  const auto positive = member<std::string>(last.at("results"), "positive", "text");
+  if (positive && member<std::string>(last.at("parameters"), "positive", "text")) model.classes = {*positive};
+  return model;
 }
 
 }  // namespace

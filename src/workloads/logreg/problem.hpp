@@ -34,6 +34,9 @@ class Problem {
   template <class Real>
   void settle_labels(Index first_row, std::span<Real> labels, io::LabelCensus census);
 
+  /// Those of a file, once its labels are settled.
+  const std::optional<io::Classes>& classes() const { return classes_; }
+
   /// Collective. Where to evaluate, or to start a fit.
   std::vector<double> coefficients() const;
 
