@@ -36,6 +36,10 @@ study::Option distribution_option() {
           .choices = {"uniform", "zipf"}};
 }
 
+void SparseRecipe::require_room() const {
+  if (per_row > cols) throw InputError(formatted("--nonzeros {} is more than a row's {} columns", per_row, cols));
+}
+
 template <class Real>
 void SparseRecipe::draw(Index row, std::int32_t* columns, Real* values) const {
   constexpr std::uint64_t column_purpose = 1U << 20, value_purpose = column_purpose + 1;
@@ -54,9 +58,7 @@ void SparseRecipe::draw(Index row, std::int32_t* columns, Real* values) const {
 
 SparseShare::SparseShare(const comm::World& world, const SparseRecipe& recipe)
     : recipe_(recipe), own_(world.share(recipe.rows)), shape_{own_.count, recipe.cols} {
-  if (recipe.per_row > recipe.cols) {
-    throw InputError(formatted("--nonzeros {} is more than a row's {} columns", recipe.per_row, recipe.cols));
-  }
+  recipe.require_room();
   world.together([&] { require_32_bits(); });
   shape_.nonzeros = own_.count * recipe.per_row;
 }

@@ -20,6 +20,9 @@ struct SparseRecipe {
   bool is_zipf = false;
   std::uint64_t seed = 0;
 
+  /// Throws an InputError unless a row has room for its nonzeros.
+  void require_room() const;
+
   /// Writes a row's `per_row` ascending columns, and its values, which are uniform in [-1, 1). Entry k is drawn from
   /// the k-th of `per_row` equally likely ranges of columns, and moves right if its column is taken. Under zipf, column
   /// j has a probability of nearly 1 / (j + 1), times a constant.

@@ -1,9 +1,31 @@
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/workloads/file_options.hpp>
+#include <tributary/workloads/sparse_rows.hpp>
 #include <tributary/workloads/svd/options.hpp>
 
 namespace tributary::svd {
 namespace {
+
+constexpr const char* krylov = "krylov";
+
+void require_fit_with_rank(const study::Parameters& parameters) {
+  require_beside(parameters, "rank", {"tolerance"});
+  const auto& method = parameters.text("method");
+  const bool is_sparse = parameters.is("storage", "sparse");
+  if (!parameters.has("rank")) {
+    if (method == krylov) throw InputError("--method krylov finds only the largest values; say how many with --rank");
+    if (is_sparse) throw InputError("--storage sparse needs --rank: the whole spectrum takes dense rows");
+    return;
+  }
+  if (parameters.count("count") > 1) throw InputError("--rank works on one matrix; drop --count");
+  if (method != "auto" && method != krylov && (is_sparse || method != "gram")) {
+    throw InputError(formatted("--rank has no --method {}{}; use auto", method, is_sparse ? " on sparse rows" : ""));
+  }
+  if (is_sparse && !parameters.has("input") && !parameters.has("nonzeros")) {
+    throw InputError("--storage sparse needs --input, or --nonzeros to generate sparse rows");
+  }
+}
 
 std::vector<study::Parameters> resolve(study::Parameters parameters) {
   require_beside(parameters, "input", {"drop"});
@@ -11,13 +33,24 @@ std::vector<study::Parameters> resolve(study::Parameters parameters) {
   if (parameters.has("input") && parameters.has("condition")) {
     throw InputError("--condition generates a matrix and --input reads one; give only one");
   }
+  for (const char* other : {"input", "condition"}) {
+    if (parameters.has("nonzeros") && parameters.has(other)) {
+      throw InputError(formatted("--nonzeros generates sparse rows, so cannot go with --{}; give only one", other));
+    }
+  }
+  require_fit_with_rank(parameters);
+  if (parameters.has("rank") && !parameters.has("tolerance")) {
+    parameters.set("tolerance", parameters.is("precision", "f32") ? promise<float> : 1e-8);
+  }
   return {parameters};
 }
 
 std::vector<std::string> output_files(const study::Parameters& parameters) {
   if (!parameters.has("vectors")) return {};
   const auto& prefix = parameters.text("vectors");
-  return {prefix + ".u.npy", prefix + ".s.npy", prefix + ".vt.npy"};
+  std::vector files{prefix + ".u.npy", prefix + ".s.npy", prefix + ".vt.npy"};
+  if (parameters.flag("center")) files.push_back(prefix + ".means.npy");
+  return files;
 }
 
 }  // namespace
@@ -29,14 +62,23 @@ Options::Options(const study::Parameters& parameters)
       block_rows(parameters.optional_count("block-rows")),
       count(parameters.count("count")),
       condition(parameters.number("condition")),
-      method(named<Method>(method_names, parameters.text("method"))),
+      method(parameters.is("method", krylov) ? Method::automatic
+                                             : named<Method>(method_names, parameters.text("method"))),
       input(parameters.optional_text("input")),
       format(parameters.text("format")),
       drop(parameters.texts("drop")),
-      vector_files(output_files(parameters)) {}
+      vector_files(output_files(parameters)),
+      is_centred(parameters.flag("center")),
+      rank(parameters.optional_count("rank")),
+      nonzeros(parameters.optional_count("nonzeros")),
+      tolerance(parameters.number("tolerance").value_or(0)),
+      is_zipf(parameters.is("distribution", "zipf")),
+      is_krylov(parameters.is("method", krylov)) {}
 
 Workload workload() {
   using study::Kind, study::Role;
+  auto methods = method_names;
+  methods.emplace_back(krylov);
   std::vector<study::Option> options = {
       {.key = "rows", .help = "rows of a generated matrix", .fallback = "20000"},
       {.key = "cols", .help = "columns of a generated matrix", .fallback = "500"},
@@ -52,8 +94,21 @@ Workload workload() {
       {.key = "method",
        .kind = Kind::choice,
        .help = "the route; auto takes the cheapest that keeps every value within 1e-12 (f32: 5e-4) of the largest",
-       .choices = method_names,
+       .choices = methods,
        .role = Role::variant},
+      {.key = "center",
+       .kind = Kind::flag,
+       .help = "subtract each column's mean first, as PCA does",
+       .aliases = {"centre"}},
+      {.key = "rank", .help = "find only this many of the largest values"},
+      {.key = "tolerance",
+       .kind = Kind::real,
+       .help = "with --rank, the most for each residual, as a share of the largest value; without it, 1e-8 (f32: 5e-4)",
+       .least = 1e-16,
+       .most = 0.1},
+      storage_option(),
+      nonzeros_option(),
+      distribution_option(),
       {.key = "input", .kind = Kind::input, .help = "your own matrix, in place of a generated one"},
       format_option(),
       header_option(),

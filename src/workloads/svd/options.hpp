@@ -18,9 +18,16 @@ struct Options : CommonOptions {
   std::optional<std::string> input;
   std::string format;
   std::vector<std::string> drop;
-  std::vector<std::string> vector_files;  ///< those of U, S and Vt; none without --vectors
+  std::vector<std::string>
+      vector_files;  ///< those of U, S and Vt, and with --center of the means; none without --vectors
+  bool is_centred;
+  std::optional<Index> rank, nonzeros;
+  double tolerance;
+  bool is_zipf;
+  bool is_krylov;  ///< `method` is then automatic
 };
 
 std::unique_ptr<Case> make_case(const Context& context);
+std::unique_ptr<Case> make_truncated_case(const Context& context);
 
 }  // namespace tributary::svd

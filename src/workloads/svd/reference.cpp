@@ -90,13 +90,37 @@ HostMatrix sketch_of(const comm::World& world, const HostMatrix& a, Index first_
 
 }  // namespace
 
+HostMatrix HostMatrix::block(Index first_row, Index row_count, Index first_col, Index col_count) const {
+  auto part = zeros(row_count, col_count);
+  for (Index j = 0; j < col_count; ++j) std::copy_n(column(first_col + j) + first_row, row_count, part.column(j));
+  return part;
+}
+
+void HostMatrix::set_block(Index first_row, Index first_col, const HostMatrix& from) {
+  for (Index j = 0; j < from.cols; ++j) std::copy_n(from.column(j), from.rows, column(first_col + j) + first_row);
+}
+
+HostMatrix product(const HostMatrix& a, const HostMatrix& b, bool transpose) {
+  auto c = HostMatrix::zeros(transpose ? a.cols : a.rows, b.cols);
+  if (c.values.empty() || b.rows == 0) return c;
+  const char* const op = transpose ? "T" : "N";
+  if (b.cols == 1) {
+    linalg::fortran::gemv<double>(op, narrow(a.rows), narrow(a.cols), 1, a.column(0), narrow(a.rows), b.column(0), 1, 0,
+                                  c.column(0), 1, 1);
+  } else {
+    linalg::fortran::gemm<double>(op, "N", narrow(c.rows), narrow(c.cols), narrow(b.rows), 1, a.column(0),
+                                  narrow(a.rows), b.column(0), narrow(b.rows), 0, c.column(0), narrow(c.rows), 1, 1);
+  }
+  return c;
+}
+
 void HostMatrix::normalise(const comm::World& world) {
   double largest = 0;
   for (const double value : values) largest = std::max(largest, std::abs(value));
   largest = world.max(largest);
   if (largest == 0 || std::abs(std::ilogb(largest)) < 100) return;
-  exponent = -std::ilogb(largest);
-  values = scaled(std::move(values), exponent);
+  exponent -= std::ilogb(largest);
+  values = scaled(std::move(values), -std::ilogb(largest));
 }
 
 Values lapack_values(const comm::World& world, HostMatrix& a) {

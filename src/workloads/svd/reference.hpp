@@ -16,10 +16,19 @@ struct HostMatrix {
 
   double* column(Index j) { return values.data() + j * rows; }
   const double* column(Index j) const { return values.data() + j * rows; }
+  double& operator()(Index i, Index j) { return values[i + j * rows]; }
+  double operator()(Index i, Index j) const { return values[i + j * rows]; }
+
+  static HostMatrix zeros(Index rows, Index cols) { return {std::vector<double>(rows * cols), rows, cols}; }
+  HostMatrix block(Index first_row, Index row_count, Index first_col, Index col_count) const;
+  void set_block(Index first_row, Index first_col, const HostMatrix& from);
 
   /// Collective: scales all ranks' entries alike, so that the largest is near 1.
   void normalise(const comm::World& world);
 };
+
+/// This rank's a b, or aT b.
+HostMatrix product(const HostMatrix& a, const HostMatrix& b, bool transpose = false);
 
 /// The singular values by LAPACK's Householder QR, which overwrites `a`, and its SVD of R.
 std::vector<double> lapack_values(const comm::World& world, HostMatrix& a);

@@ -1,0 +1,47 @@
+#include <tributary/workloads/svd/blocks.hpp>
+
+#include <tributary/kernels/entries.hpp>
+#include <tributary/linalg/views.hpp>
+
+namespace tributary::svd {
+
+using linalg::Matrix;
+
+template <class Real>
+void transpose(const Stream& stream, Matrix<const Real> from, Matrix<Real> to) {
+  const bool is_tall = from.rows > from.cols;
+  const Index width = is_tall ? from.cols : from.rows;
+  for_each(
+      stream, "tributary::svd::transpose", is_tall ? from.rows : from.cols, KOKKOS_LAMBDA(Index along) {
+        for (Index across = 0; across < width; ++across) {
+          const Index i = is_tall ? along : across, j = is_tall ? across : along;
+          to.data[j + i * to.stride] = from.data[i + j * from.stride];
+        }
+      });
+}
+
+template <class Real>
+void subtract_outer(const Stream& stream, const Real* left, const Real* right, Matrix<Real> a) {
+  for_each(
+      stream, "tributary::svd::centre", a.cols, KOKKOS_LAMBDA(Index j) {
+        for (Index i = 0; i < a.rows; ++i) a.data[i + j * a.stride] -= left[i] * right[j];
+      });
+}
+
+template <class Real>
+void fill_random(const Stream& stream, Random random, Index first_row, Matrix<Real> a) {
+  kernels::for_each_entry(
+      stream, "tributary::svd::start", view_of(a), KOKKOS_LAMBDA(Index i, Index j) {
+        a.data[i + j * a.stride] = static_cast<Real>(random.centred((first_row + i) * a.cols + j));
+      });
+}
+
+#define TRIBUTARY_INSTANTIATE(Real)                                                    \
+  template void transpose(const Stream&, Matrix<const Real>, Matrix<Real>);            \
+  template void subtract_outer(const Stream&, const Real*, const Real*, Matrix<Real>); \
+  template void fill_random(const Stream&, Random, Index, Matrix<Real>)
+TRIBUTARY_INSTANTIATE(float);
+TRIBUTARY_INSTANTIATE(double);
+#undef TRIBUTARY_INSTANTIATE
+
+}  // namespace tributary::svd

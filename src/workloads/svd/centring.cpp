@@ -1,0 +1,177 @@
+#include <tributary/workloads/svd/centring.hpp>
+
+#include <tributary/kernels/entries.hpp>
+#include <tributary/linalg/elementwise.hpp>
+#include <tributary/linalg/views.hpp>
+
+namespace tributary::svd {
+namespace {
+
+using kernels::in_units;
+using kernels::lesser;
+using linalg::Matrix;
+
+constexpr const char* means_label = "tributary::svd::means";
+
+// A chunk of a column is summed in 32 lanes of 64 terms. A GPU thread takes one lane, and a CPU thread all.
+constexpr Index mean_lanes = 32, mean_chunk = 64 * mean_lanes, own_lanes = runs_on_host ? mean_lanes : 1;
+
+Index partials_of_column(Index rows) {
+  return in_units(rows, mean_chunk) * (mean_lanes / own_lanes);
+}
+
+/// A team adds up one column's partial sums.
+struct ColumnTotals {
+  static constexpr int workers = 256, resident = 4;
+  static constexpr int scratch_bytes = kernels::scratch_for<kernels::CrewSums<workers, 2>::Shape>;
+
+  const double* partials;
+  Index count;
+  double* sums;
+
+  KOKKOS_INLINE_FUNCTION void operator()(const Team& team) const {
+    const kernels::Crew<workers> crew(team);
+    const kernels::CrewSums<workers, 2> totals(crew);
+    crew.each([&](int worker) {
+      kernels::CompensatedSum sum, squares;
+      for (Index part = worker; part < count; part += workers) {
+        sum.add(partials[2 * (crew.number() * count + part)]);
+        squares.add(partials[2 * (crew.number() * count + part) + 1]);
+      }
+      totals.set(0, worker, sum.total());
+      totals.set(1, worker, squares.total());
+    });
+    totals.add_up(crew);
+    crew.each([&](int worker) {
+      if (worker < 2) sums[2 * crew.number() + worker] = totals[worker];
+    });
+  }
+};
+
+template <class Real>
+void sum_columns(const Stream& stream, Matrix<const Real> a, const Real* first, double* partials, double* sums) {
+  const Index count = partials_of_column(a.rows);
+  for_each(
+      stream, means_label, count * a.cols, KOKKOS_LAMBDA(Index item) {
+        constexpr Index per_chunk = mean_lanes / own_lanes;
+        const Index j = item / count, part = item - j * count, top = part / per_chunk * mean_chunk;
+        const Index end = lesser(top + mean_chunk, a.rows);
+        const Real* const column = a.data + j * a.stride;
+        const double origin = first[j];
+        double sum[own_lanes] = {}, squares[own_lanes] = {};
+        const auto add = [&](Index lane, double difference) {
+          sum[lane] += difference;
+          squares[lane] += difference * difference;
+        };
+        Index i = top + part % per_chunk;
+        for (; i + own_lanes <= end; i += mean_lanes) {
+#pragma omp simd
+          for (Index lane = 0; lane < own_lanes; ++lane) add(lane, column[i + lane] - origin);
+        }
+        for (; i < end; ++i) add(0, column[i] - origin);
+        partials[2 * item] = kernels::pairwise_sum<own_lanes>([&](int lane) { return sum[lane]; });
+        partials[2 * item + 1] = kernels::pairwise_sum<own_lanes>([&](int lane) { return squares[lane]; });
+      });
+  kernels::launch_crews(stream, means_label, a.cols, ColumnTotals{partials, count, sums});
+}
+
+template <class Real>
+void sum_rows(const Stream& stream, Matrix<const Real> a, double* sums) {
+  constexpr Index run = runs_on_host ? 512 : 1, terms = 64;
+  for_each(
+      stream, means_label, in_units(a.rows, run), KOKKOS_LAMBDA(Index item) {
+        const Index top = item * run, count = runs_on_host ? lesser(Index{run}, a.rows - top) : 1;
+        const Real* const own = a.data + top;
+        for (Index i = 0; i < 2 * count; ++i) sums[2 * top + i] = 0;
+        for (Index left = 0; left < a.cols; left += terms) {
+          double sum[run] = {}, squares[run] = {};
+          for (Index j = left; j < lesser(left + terms, a.cols); ++j) {
+            for (Index i = 0; i < count; ++i) {
+              const double difference = static_cast<double>(own[i + j * a.stride]) - own[i];
+              sum[i] += difference;
+              squares[i] += difference * difference;
+            }
+          }
+          for (Index i = 0; i < count; ++i) {
+            sums[2 * (top + i)] += sum[i];
+            sums[2 * (top + i) + 1] += squares[i];
+          }
+        }
+      });
+}
+
+template <class Real>
+void subtract_means(const Stream& stream, Matrix<const Real> a, bool is_transposed, const Real* first,
+                    const double* sums, double samples, double* means, Real* to) {
+  const Index features = is_transposed ? a.rows : a.cols;
+  double *const high = means, *const low = means + features;
+  for_each(
+      stream, means_label, features, KOKKOS_LAMBDA(Index f) {
+        const double origin = first[f], rest = sums[2 * f] / samples, sum = origin + rest, taken = sum - origin;
+        high[f] = sum;
+        low[f] = (origin - (sum - taken)) + (rest - taken);
+      });
+  kernels::for_each_entry(
+      stream, "tributary::svd::centre", view_of(a), KOKKOS_LAMBDA(Index i, Index j) {
+        const Index f = is_transposed ? i : j;
+        to[i + j * a.stride] = static_cast<Real>((a.data[i + j * a.stride] - high[f]) - low[f]);
+      });
+}
+
+}  // namespace
+
+template <class Real>
+Centring<Real>::Centring(Matrix<const Real> a, bool is_transposed, Index samples)
+    : a_(a),
+      is_transposed_(is_transposed),
+      samples_(samples),
+      features_(is_transposed ? a.rows : a.cols),
+      copy_("tributary::svd::centred", a.stride * a.cols),
+      first_("tributary::svd::first_sample", features_),
+      partials_("tributary::svd::partials", is_transposed ? 0 : 2 * partials_of_column(a.rows) * a.cols),
+      sums_("tributary::svd::sums", 2 * features_),
+      means_("tributary::svd::means", 2 * features_) {}
+
+template <class Real>
+double Centring<Real>::bytes(Index own_rows, Index cols, bool is_transposed) {
+  const double small = is_transposed ? 5.0 * own_rows : (5.0 + 2.0 * partials_of_column(own_rows)) * cols;
+  return static_cast<double>(own_rows) * cols * sizeof(Real) + small * sizeof(double);
+}
+
+template <class Real>
+void Centring<Real>::run(const Stream& stream, comm::Communicator& comm) const {
+  if (is_transposed_) {
+    sum_rows(stream, a_, sums_.data());
+  } else {
+    if (comm.world().is_root()) linalg::copy(stream, a_.row_block(0, 1), linalg::packed(first_.data(), 1, features_));
+    if (comm.world().size() > 1) comm.broadcast(stream, first_.data(), features_ * sizeof(Real));
+    sum_columns<Real>(stream, a_, first_.data(), partials_.data(), sums_.data());
+    comm.sum(stream, sums_.data(), sums_.size());
+  }
+  subtract_means<Real>(stream, a_, is_transposed_, is_transposed_ ? a_.data : first_.data(), sums_.data(),
+                       static_cast<double>(samples_), means_.data(), copy_.data());
+}
+
+template <class Real>
+void Centring<Real>::poison(const Stream& stream) const {
+  stream.poison(copy_.data(), copy_.size());
+  stream.poison(means_.data(), means_.size());
+}
+
+template <class Real>
+std::vector<double> Centring<Real>::means(const Stream& stream) const {
+  return download(stream, means_.data(), features_);
+}
+
+template <class Real>
+double Centring<Real>::squares(const Stream& stream, const comm::World& world) const {
+  const auto sums = download(stream, sums_.data(), sums_.size());
+  double total = 0;
+  for (Index f = 0; f < features_; ++f) total += sums[2 * f + 1] - sums[2 * f] * (sums[2 * f] / samples_);
+  return is_transposed_ ? world.sum(total) : total;
+}
+
+template class Centring<float>;
+template class Centring<double>;
+
+}  // namespace tributary::svd

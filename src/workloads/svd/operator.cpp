@@ -1,0 +1,133 @@
+#include <tributary/workloads/svd/operator.hpp>
+
+#include <tributary/workloads/svd/blocks.hpp>
+
+namespace tributary::svd {
+namespace {
+
+using linalg::Matrix;
+using linalg::Op;
+
+constexpr const char* product_label = "tributary::svd::product";
+
+template <class Real>
+class DenseOperator final : public Operator<Real> {
+ public:
+  using In = Matrix<const Real>;
+  using Out = Matrix<Real>;
+
+  DenseOperator(const Tools<Real>& tools, In a, Index width)
+      : on_(tools), a_(a), width_(width), between_("tributary::svd::between", a.rows * width) {}
+
+  void times(In v, Out u) override {
+    if (a_.rows > 0) on_.dense.multiply(product_label, Op::none, 1, a_, v, 0, u);
+  }
+
+  void transposed_times(In u, Out v) override {
+    if (a_.rows > 0) on_.dense.multiply(product_label, Op::transpose, 1, a_, u, 0, v);
+    if (a_.rows == 0) on_.stream.zero(v.data, v.rows * v.cols);
+    on_.comm.sum(on_.stream, v.data, v.rows * v.cols);
+  }
+
+  void squared_times(In v, Out w) override {
+    comm::in_pieces(v.cols, width_, [&](Index first, Index count) {
+      const auto u = linalg::packed(between_.data(), a_.rows, count);
+      times(v.col_block(first, count), u);
+      transposed_times(u, w.col_block(first, count));
+    });
+  }
+
+ private:
+  Tools<Real> on_;
+  In a_;
+  Index width_;
+  Buffer<Real> between_;
+};
+
+/// The sparse kernels want a strip of vectors side by side, so each strip is transposed on its way in and out.
+template <class Real>
+class SparseOperator final : public Operator<Real> {
+ public:
+  using In = Matrix<const Real>;
+  using Out = Matrix<Real>;
+
+  SparseOperator(const Tools<Real>& tools, std::unique_ptr<kernels::SparseMatrix<Real>> a, bool is_wide,
+                 const std::vector<Real>& means)
+      : on_(tools),
+        a_(std::move(a)),
+        is_wide_(is_wide),
+        by_rows_("tributary::svd::strip", strip * a_->shape().rows),
+        by_cols_("tributary::svd::strip", strip * a_->shape().cols) {
+    if (means.empty()) return;
+    means_ = {"tributary::svd::means", std::ssize(means)};
+    ones_ = {"tributary::svd::ones", a_->shape().rows};
+    weights_ = {"tributary::svd::weights", strip};
+    upload(on_.stream, means_.data(), means);
+    upload(on_.stream, ones_.data(), std::vector<Real>(ones_.size(), 1));
+  }
+
+  void times(In v, Out u) override { apply(v, {is_wide_}, u); }
+  void transposed_times(In u, Out v) override { apply(u, {!is_wide_}, v); }
+  void squared_times(In v, Out w) override { apply(v, {is_wide_, !is_wide_}, w); }
+
+ private:
+  static constexpr Index strip = kernels::sparse_strip;
+
+  Out strip_of(bool is_by_rows, Index width) const {
+    const auto& buffer = is_by_rows ? by_rows_ : by_cols_;
+    return {buffer.data(), width, buffer.size() / strip, width == 1 ? 1 : strip};
+  }
+
+  /// Multiplies by the stored rows or by their transpose, once for each of `transposes`.
+  void apply(In from, std::initializer_list<bool> transposes, Out to) {
+    comm::in_pieces(from.cols, strip, [&](Index first, Index count) {
+      // A whole strip is quicker than two single vectors.
+      const Index width = count == 1 ? 1 : strip;
+      const Out start = strip_of(*transposes.begin(), width);
+      if (count < width) on_.stream.zero(start.data, width * start.cols);
+      transpose<Real>(on_.stream, from.col_block(first, count), start.row_block(0, count));
+      for (const bool is_transposed : transposes) multiply(is_transposed, width);
+      transpose<Real>(on_.stream, strip_of(!*std::rbegin(transposes), count), to.col_block(first, count));
+    });
+  }
+
+  void multiply(bool is_transposed, Index width) {
+    const Out x = strip_of(is_transposed, width), y = strip_of(!is_transposed, width);
+    a_->multiply(on_.stream, is_transposed, {x.data, x.stride}, {y.data, y.stride}, width);
+    if (means_.size() > 0 && ones_.size() > 0) {
+      on_.dense.multiply_vector(product_label, Op::none, x, (is_transposed ? ones_ : means_).data(), 0,
+                                weights_.data());
+      subtract_outer(on_.stream, weights_.data(), (is_transposed ? means_ : ones_).data(), y);
+    }
+    if (is_transposed) on_.comm.sum(on_.stream, y.data, width * y.cols);
+  }
+
+  Tools<Real> on_;
+  std::unique_ptr<kernels::SparseMatrix<Real>> a_;
+  bool is_wide_;
+  Buffer<Real> by_rows_, by_cols_, means_, ones_, weights_;
+};
+
+}  // namespace
+
+template <class Real>
+std::unique_ptr<Operator<Real>> dense_operator(const Tools<Real>& tools, Matrix<const Real> a, Index width) {
+  return std::make_unique<DenseOperator<Real>>(tools, a, width);
+}
+
+template <class Real>
+std::unique_ptr<Operator<Real>> sparse_operator(const Tools<Real>& tools,
+                                                std::unique_ptr<kernels::SparseMatrix<Real>> a, bool is_wide,
+                                                const std::vector<Real>& means) {
+  return std::make_unique<SparseOperator<Real>>(tools, std::move(a), is_wide, means);
+}
+
+#define TRIBUTARY_INSTANTIATE(Real)                                                                       \
+  template std::unique_ptr<Operator<Real>> dense_operator(const Tools<Real>&, Matrix<const Real>, Index); \
+  template std::unique_ptr<Operator<Real>> sparse_operator(                                               \
+      const Tools<Real>&, std::unique_ptr<kernels::SparseMatrix<Real>>, bool, const std::vector<Real>&)
+TRIBUTARY_INSTANTIATE(float);
+TRIBUTARY_INSTANTIATE(double);
+#undef TRIBUTARY_INSTANTIATE
+
+}  // namespace tributary::svd

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <tributary/comm/communicator.hpp>
+#include <tributary/kernels/sparse_matrix.hpp>
+#include <tributary/linalg/dense.hpp>
+#include <tributary/workloads/svd/side.hpp>
+
+namespace tributary::svd {
+
+/// What products on one stream take. All of it outlives its users.
+template <class Real>
+struct Tools {
+  Stream stream;
+  comm::Communicator& comm;
+  linalg::Dense<Real>& dense;
+};
+
+/// A matrix whose rows are split over ranks, seen as T: itself or its transpose, whichever is tall. Each product is
+/// collective, and takes any number of vectors, whose columns are packed.
+template <class Real>
+class Operator {
+ public:
+  using In = linalg::Matrix<const Real>;
+  using Out = linalg::Matrix<Real>;
+
+  Operator() = default;
+  Operator(const Operator&) = delete;
+  virtual ~Operator() = default;
+
+  /// u = T v, from the short side to the long one.
+  virtual void times(In v, Out u) = 0;
+  /// v = TT u.
+  virtual void transposed_times(In u, Out v) = 0;
+  /// w = TT T v.
+  virtual void squared_times(In v, Out w) = 0;
+};
+
+/// For this rank's rows `a` of a tall matrix. It takes `width` vectors in one pass, and memory for as many long ones.
+template <class Real>
+std::unique_ptr<Operator<Real>> dense_operator(const Tools<Real>& tools, linalg::Matrix<const Real> a, Index width);
+
+/// For this rank's rows `a`, less `means` in every row if there are any. The rows are not changed for that.
+template <class Real>
+std::unique_ptr<Operator<Real>> sparse_operator(const Tools<Real>& tools,
+                                                std::unique_ptr<kernels::SparseMatrix<Real>> a, bool is_wide,
+                                                const std::vector<Real>& means);
+
+}  // namespace tributary::svd

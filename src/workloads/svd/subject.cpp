@@ -1,0 +1,240 @@
+#include <tributary/workloads/svd/subject.hpp>
+
+#include <cmath>
+
+#include <tributary/device/runtime.hpp>
+#include <tributary/linalg/elementwise.hpp>
+#include <tributary/linalg/sparse.hpp>
+#include <tributary/workloads/svd/centring.hpp>
+
+namespace tributary::svd {
+namespace {
+
+/// From this share of nonzeros dense products are faster, and take at most twice the memory.
+constexpr double dense_share = 1.0 / 3;
+
+/// The exponent that brings `magnitude` near 1, but not beyond what an entry of size 1 can bear.
+template <class Real>
+int exponent_for(double magnitude, bool is_bounded) {
+  const int exponent = magnitude > 0 ? -std::ilogb(magnitude) : 0;
+  return is_bounded ? std::min(exponent, std::numeric_limits<Real>::max_exponent - 8) : exponent;
+}
+
+template <class Real>
+class DenseSubject final : public Subject<Real> {
+ public:
+  DenseSubject(const Options& options, const Data& data) : options_(options), data_(data) {
+    const auto [n, m] = std::minmax({data.rows(), data.cols()});
+    this->layout_ = {Side::split(m, data.own()), Side::whole(n), data.is_wide()};
+  }
+
+  Footprint footprint(Index block) const override {
+    const Index n = this->layout_.cols.total;
+    const double rows = data_.stride();
+    const bool is_copied = options_.is_checked || !device::build().runs_on_host;
+    return {rows * (n + block) * sizeof(Real) + data_.filling_bytes(sizeof(Real)) +
+                (options_.is_centred ? Centring<Real>::bytes(data_.stride(), n, data_.is_wide()) : 0),
+            is_copied ? rows * n * sizeof(double) : 0};
+  }
+
+  std::unique_ptr<Operator<Real>> load(const Tools<Real>& tools, Index block) override {
+    const Index n = this->layout_.cols.total;
+    memory_ = {"tributary::svd::matrix", data_.stride() * n};
+    a_ = {memory_.data(), data_.own().count, n, data_.stride()};
+    data_.fill(tools.stream, a_, 0);
+    scale_by(tools, a_, false);
+    if (options_.is_centred) {
+      centring_.emplace(a_, data_.is_wide(), data_.rows());
+      prepare(tools);
+      scale_by(tools, dense(), true);
+    }
+    return dense_operator(tools, dense(), block);
+  }
+
+  linalg::Matrix<const Real> dense() const override {
+    return centring_ ? centring_->centred() : linalg::Matrix<const Real>(a_);
+  }
+  void prepare(const Tools<Real>& tools) override {
+    if (centring_) centring_->run(tools.stream, tools.comm);
+  }
+  void poison(const Stream& stream) override {
+    if (centring_) centring_->poison(stream);
+  }
+
+  std::vector<double> means(const Tools<Real>& tools) const override {
+    const auto& features = data_.is_wide() ? this->layout_.rows : this->layout_.cols;
+    auto all = joined(tools.comm.world(), features, centring_.value().means(tools.stream));
+    for (double& mean : all) mean = std::ldexp(mean, -this->exponent_);
+    return all;
+  }
+  double norm(const Tools<Real>& tools) const override {
+    return std::sqrt(std::max(centring_.value().squares(tools.stream, tools.comm.world()), 0.0));
+  }
+
+  study::Check check(const Tools<Real>& tools, const HostVectors& left, const std::vector<double>& values,
+                     const HostVectors& right) const override {
+    const auto& world = tools.comm.world();
+    auto a = on_host<Real>(tools.stream, a_);
+    study::Check of_means{0, options_.tolerance};
+    if (centring_) {
+      const auto expected = centre_on_host(world, a, data_.is_wide(), data_.rows());
+      of_means = worse(compare_means(centring_->means(tools.stream), expected, promise<Real>),
+                       compare_norm(norm(tools), expected, options_.tolerance));
+    }
+    return worse(check_triplets(world, dense_product(a), left, values, right, options_.tolerance), of_means);
+  }
+
+ private:
+  /// Scales the matrix as `gauge` asks, unless that is near enough.
+  void scale_by(const Tools<Real>& tools, linalg::Matrix<const Real> gauge, bool is_bounded) {
+    const Buffer<Real> largest("tributary::svd::magnitude", 1);
+    linalg::largest_magnitude(tools.stream, gauge, largest.data());
+    const int exponent =
+        exponent_for<Real>(tools.comm.world().max(download(tools.stream, largest.data(), 1).front()), is_bounded);
+    if (std::abs(exponent) <= 4) return;
+    linalg::copy<Real>(tools.stream, a_, a_, linalg::Part::all, exponent);
+    this->exponent_ += exponent;
+  }
+
+  const Options& options_;
+  const Data& data_;
+  Buffer<Real> memory_;
+  linalg::Matrix<Real> a_;
+  std::optional<Centring<Real>> centring_;
+};
+
+/// The means are subtracted in each product, which keeps the rows sparse. That would cancel where a mean is far beyond
+/// the spread, but such a column has no zeros: so a column without zeros is shifted as it is loaded.
+template <class Real>
+class SparseSubject final : public Subject<Real> {
+ public:
+  SparseSubject(const Context& context, const Options& options, const Data& data)
+      : world_(context.world), path_(context.linalg), options_(options), share_(data.sparse_share()) {
+    if (const auto obstacle = linalg::sparse_obstacle(path_); !obstacle.empty()) throw Skip(obstacle);
+    this->layout_ = {Side::split(data.rows(), share_.own()), Side::whole(data.cols()), false,
+                     static_cast<Index>(world_.sum(static_cast<double>(share_.shape().nonzeros)))};
+  }
+
+  Footprint footprint(Index /*block*/) const override {
+    const auto& shape = share_.shape();
+    const auto need = linalg::sparse_footprint<Real>(path_, shape);
+    return {need.device + (kernels::sparse_strip + 1.0) * (shape.rows + shape.cols) * sizeof(Real),
+            need.host + shape.bytes(sizeof(Real)) + 64.0 * shape.cols};
+  }
+
+  std::unique_ptr<Operator<Real>> load(const Tools<Real>& tools, Index /*block*/) override {
+    world_.together([&] { rows_ = share_.load<Real>(); });
+    auto& layout = this->layout_;
+    layout.nonzeros = static_cast<Index>(world_.sum(static_cast<double>(rows_->nonzeros())));
+    scale(false);
+    if (options_.is_centred) {
+      shift_full_columns();
+      scale(true);
+      find_means();
+    }
+    return sparse_operator(tools, linalg::make_sparse<Real>(tools.stream, path_, rows_),
+                           layout.rows.total < layout.cols.total, std::vector<Real>(means_.begin(), means_.end()));
+  }
+
+  std::vector<double> means(const Tools<Real>& /*tools*/) const override {
+    auto all = shifts_;
+    for (Index j = 0; j < rows_->cols; ++j) all[j] += std::ldexp(means_[j], -this->exponent_);
+    return all;
+  }
+  double norm(const Tools<Real>& /*tools*/) const override { return norm_; }
+
+  study::Check check(const Tools<Real>& /*tools*/, const HostVectors& left, const std::vector<double>& values,
+                     const HostVectors& right) const override {
+    const auto expected = options_.is_centred ? sparse_means(world_, *rows_, this->layout_.rows.total) : HostMeans{};
+    return worse(
+        check_triplets(world_, sparse_product(*rows_, expected.means), left, values, right, options_.tolerance),
+        worse(compare_means(means_, expected, promise<Real>), compare_norm(norm_, expected, options_.tolerance)));
+  }
+
+ private:
+  template <class Call>
+  void for_each_entry(Call call) const {
+    for (Index at = 0; at < rows_->nonzeros(); ++at) call(rows_->columns[at], rows_->values[at]);
+  }
+
+  void scale(bool is_bounded) {
+    double largest = 0;
+    for_each_entry([&](Index, Real value) { largest = std::max<double>(largest, std::abs(value)); });
+    const int exponent = exponent_for<Real>(world_.max(largest), is_bounded);
+    if (std::abs(exponent) <= 4) return;
+    for_each_entry([&](Index, Real& value) { value = std::ldexp(value, exponent); });
+    this->exponent_ += exponent;
+  }
+
+  void shift_full_columns() {
+    const Index n = rows_->cols;
+    const auto samples = static_cast<double>(this->layout_.rows.total);
+    std::vector<double> counts(n), sums(n);
+    for_each_entry([&](Index j, Real value) { ++counts[j], sums[j] += value; });
+    world_.sum(counts);
+    shifts_.assign(n, 0);
+    if (std::find(counts.begin(), counts.end(), samples) == counts.end()) return;
+    world_.sum(sums);
+    // Within the column's range, so that a constant one becomes zero exactly.
+    std::vector<double> reach(2 * n, std::numeric_limits<double>::lowest());  // upwards and downwards
+    for_each_entry([&](Index j, double value) {
+      reach[2 * j] = std::max(reach[2 * j], value);
+      reach[2 * j + 1] = std::max(reach[2 * j + 1], -value);
+    });
+    world_.max(reach);
+    for (Index j = 0; j < n; ++j) {
+      if (counts[j] != samples) continue;
+      shifts_[j] = static_cast<Real>(std::clamp(sums[j] / samples, -reach[2 * j + 1], reach[2 * j]));
+    }
+    for_each_entry([&](Index j, Real& value) { value -= static_cast<Real>(shifts_[j]); });
+    for (double& shift : shifts_) shift = std::ldexp(shift, -this->exponent_);
+  }
+
+  void find_means() {
+    const auto samples = static_cast<double>(this->layout_.rows.total);
+    std::vector<long double> sums(rows_->cols);
+    long double squares = 0;
+    for_each_entry([&](Index j, long double value) { sums[j] += value, squares += value * value; });
+    means_.assign(sums.begin(), sums.end());
+    world_.sum(means_);
+    squares = world_.sum(static_cast<double>(squares));
+    for (double& mean : means_) {
+      mean /= samples;
+      squares -= samples * mean * mean;
+    }
+    norm_ = std::sqrt(std::max(static_cast<double>(squares), 0.0));
+  }
+
+  const comm::World& world_;
+  linalg::Path path_;
+  const Options& options_;
+  SparseShare share_;
+  std::shared_ptr<kernels::Csr<Real>> rows_;
+  std::vector<double> shifts_;  // in the user's units
+  std::vector<double> means_;   // of what is stored
+  double norm_ = 0;
+};
+
+}  // namespace
+
+template <class Real>
+std::unique_ptr<Subject<Real>> make_subject(const Context& context, const Options& options, const Data& data) {
+  bool is_sparse = context.parameters.is("storage", "sparse");
+  if (context.parameters.is("storage", "auto") && options.method == Method::automatic) {
+    double per_row = options.nonzeros.value_or(data.cols());
+    if (const auto& file = data.file()) {
+      context.world.together([&] { per_row = static_cast<double>(file->nonzeros()) / data.rows(); });
+    }
+    const double dense_bytes = (options.is_centred ? 3.0 : 2.0) * data.rows() * data.cols() * sizeof(double);
+    const bool may_be_sparse = options.nonzeros || (data.file() && data.file()->is_sparse());
+    is_sparse = may_be_sparse && (per_row < dense_share * data.cols() ||
+                                  context.world.any(dense_bytes / context.world.size() > device::free_bytes()));
+  }
+  context.treat_as("storage", is_sparse ? "sparse" : "dense");
+  if (is_sparse) return std::make_unique<SparseSubject<Real>>(context, options, data);
+  return std::make_unique<DenseSubject<Real>>(options, data);
+}
+template std::unique_ptr<Subject<float>> make_subject(const Context&, const Options&, const Data&);
+template std::unique_ptr<Subject<double>> make_subject(const Context&, const Options&, const Data&);
+
+}  // namespace tributary::svd

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+
+#include <tributary/kernels/sparse_csr.hpp>
+#include <tributary/workloads/svd/data.hpp>
+
+/// The checks of --center and --rank, on the host in double precision. All are collective.
+namespace tributary::svd {
+
+/// What centring found.
+struct HostMeans {
+  std::vector<double> means;  ///< of the features that this rank has
+  double largest = 0;         ///< of the entries before, in magnitude
+  double norm = 0;            ///< of the matrix after
+};
+
+/// Subtracts the means of the columns of `a` or, if it is the transpose of the user's, of its rows.
+HostMeans centre_on_host(const comm::World& world, HostMatrix& a, bool is_transposed, Index samples);
+
+/// The means and the norm that sparse rows would have after that.
+template <class Real>
+HostMeans sparse_means(const comm::World& world, const kernels::Csr<Real>& a, Index samples);
+
+study::Check compare_means(const std::vector<double>& means, const HostMeans& expected, double tolerance);
+study::Check compare_norm(double norm, const HostMeans& expected, double tolerance);
+
+/// This rank's part of A x, or its term of AT x, for the columns of x.
+using HostProduct = std::function<HostMatrix(bool transpose, const HostMatrix& x)>;
+
+/// Both keep references.
+HostProduct dense_product(const HostMatrix& a);
+template <class Real>
+HostProduct sparse_product(const kernels::Csr<Real>& a, const std::vector<double>& means);
+
+/// For a matrix whose rows are split: the vectors must be orthonormal, and each residual small. What they leave of the
+/// matrix must have no larger value than the last, as far as a short Lanczos run from a new start can find one.
+study::Check check_triplets(const comm::World& world, const HostProduct& a, const HostVectors& left,
+                            const std::vector<double>& values, const HostVectors& right, double tolerance);
+
+}  // namespace tributary::svd
