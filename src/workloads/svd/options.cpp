@@ -7,21 +7,15 @@
 namespace tributary::svd {
 namespace {
 
-constexpr const char* krylov = "krylov";
-
 void require_fit_with_rank(const study::Parameters& parameters) {
   require_beside(parameters, "rank", {"tolerance"});
-  const auto& method = parameters.text("method");
   const bool is_sparse = parameters.is("storage", "sparse");
   if (!parameters.has("rank")) {
-    if (method == krylov) throw InputError("--method krylov finds only the largest values; say how many with --rank");
     if (is_sparse) throw InputError("--storage sparse needs --rank: the whole spectrum takes dense rows");
     return;
   }
   if (parameters.count("count") > 1) throw InputError("--rank works on one matrix; drop --count");
-  if (method != "auto" && method != krylov && (is_sparse || method != "gram")) {
-    throw InputError(formatted("--rank has no --method {}{}; use auto", method, is_sparse ? " on sparse rows" : ""));
-  }
+  if (is_sparse && parameters.is("route", "gram")) throw InputError("--route gram takes dense rows; drop --storage sparse");
   if (is_sparse && !parameters.has("input") && !parameters.has("nonzeros")) {
     throw InputError("--storage sparse needs --input, or --nonzeros to generate sparse rows");
   }
@@ -62,8 +56,7 @@ Options::Options(const study::Parameters& parameters)
       block_rows(parameters.optional_count("block-rows")),
       count(parameters.count("count")),
       condition(parameters.number("condition")),
-      method(parameters.is("method", krylov) ? Method::automatic
-                                             : named<Method>(method_names, parameters.text("method"))),
+      method(named<Method>(method_names, parameters.text("method"))),
       input(parameters.optional_text("input")),
       format(parameters.text("format")),
       drop(parameters.texts("drop")),
@@ -73,12 +66,10 @@ Options::Options(const study::Parameters& parameters)
       nonzeros(parameters.optional_count("nonzeros")),
       tolerance(parameters.number("tolerance").value_or(0)),
       is_zipf(parameters.is("distribution", "zipf")),
-      is_krylov(parameters.is("method", krylov)) {}
+      route(named<Route>(route_names, parameters.text("route"))) {}
 
 Workload workload() {
   using study::Kind, study::Role;
-  auto methods = method_names;
-  methods.emplace_back(krylov);
   std::vector<study::Option> options = {
       {.key = "rows", .help = "rows of a generated matrix", .fallback = "20000"},
       {.key = "cols", .help = "columns of a generated matrix", .fallback = "500"},
@@ -94,7 +85,7 @@ Workload workload() {
       {.key = "method",
        .kind = Kind::choice,
        .help = "the route; auto takes the cheapest that keeps every value within 1e-12 (f32: 5e-4) of the largest",
-       .choices = methods,
+       .choices = method_names,
        .role = Role::variant},
       {.key = "center",
        .kind = Kind::flag,
@@ -106,6 +97,11 @@ Workload workload() {
        .help = "with --rank, the most for each residual, as a share of the largest value; without it, 1e-8 (f32: 5e-4)",
        .least = 1e-16,
        .most = 0.1},
+      {.key = "route",
+       .kind = Kind::choice,
+       .help = "how --rank finds them; auto goes by a model of the device",
+       .choices = route_names,
+       .role = Role::variant},
       storage_option(),
       nonzeros_option(),
       distribution_option(),

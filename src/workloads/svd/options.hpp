@@ -7,6 +7,9 @@
 
 namespace tributary::svd {
 
+enum class Route { automatic, gram, krylov };
+inline const std::vector<std::string> route_names{"auto", "gram", "krylov"};
+
 struct Options : CommonOptions {
   explicit Options(const study::Parameters& parameters);
 
@@ -24,7 +27,7 @@ struct Options : CommonOptions {
   std::optional<Index> rank, nonzeros;
   double tolerance;
   bool is_zipf;
-  bool is_krylov;  ///< `method` is then automatic
+  Route route;
 };
 
 std::unique_ptr<Case> make_case(const Context& context);

@@ -220,7 +220,7 @@ class SparseSubject final : public Subject<Real> {
 template <class Real>
 std::unique_ptr<Subject<Real>> make_subject(const Context& context, const Options& options, const Data& data) {
   bool is_sparse = context.parameters.is("storage", "sparse");
-  if (context.parameters.is("storage", "auto") && options.method == Method::automatic) {
+  if (context.parameters.is("storage", "auto") && options.route != Route::gram) {
     double per_row = options.nonzeros.value_or(data.cols());
     if (const auto& file = data.file()) {
       context.world.together([&] { per_row = static_cast<double>(file->nonzeros()) / data.rows(); });

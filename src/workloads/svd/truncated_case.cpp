@@ -22,6 +22,7 @@ class TruncatedCase final : public Case {
         problem_(problem()),
         plan_(problem_, world_) {
     context.ignore_lone_transport();
+    context.ignore("method", "with --rank, --route chooses");
     context.ignore("streams", "--rank works on one matrix");
     if (!plan_.has_gram) context.ignore("block-rows", "only the Gram matrix is formed by blocks");
   }
@@ -125,8 +126,8 @@ class TruncatedCase final : public Case {
             .vectors = !options_.vector_files.empty(),
             .linalg = context_.linalg,
             .nonzeros = layout.nonzeros,
-            .may_form_gram = !options_.is_krylov,
-            .may_iterate = options_.method == Method::automatic,
+            .may_form_gram = options_.route != Route::krylov,
+            .may_iterate = options_.route != Route::gram,
             .block_rows = options_.block_rows.value_or(comm::max_mpi_count)};
   }
 
