@@ -251,9 +251,10 @@ Fit fit(const HostRows& rows, const Evaluate& evaluate, const std::vector<double
   if (result.separable || settings.l2 > 0) return result;
   result.collinear = places_in(outcome.idle);
   if (!result.collinear.empty()) {
-    result.caveat =
-        formatted("the columns are collinear, so other coefficients for {} fit just as well; --drop {}, or give --l2",
-                  listed(result.collinear, first, settings), study::counted(std::ssize(outcome.idle), "column"));
+    result.caveat = formatted(
+        "the columns are collinear, so other coefficients for {} fit just as well; leave out {} with --drop, or give "
+        "--l2",
+        listed(result.collinear, first, settings), study::counted(std::ssize(outcome.idle), "column"));
   } else if (std::ssize(start) > most_examined) {
     result.caveat =
         std::ssize(start) > rows.total_rows
