@@ -7,6 +7,26 @@
 
 namespace tributary::io {
 
+// Entries in no order miss the cache. In a loop of their own, apart from the parsing, those misses overlap.
+template <class Place>
+void EntryReader::for_own_entries(const Sink& sink, const Reals* values, const Place& place) const {
+  struct Entry {
+    std::int64_t row, column;
+    double value;
+  };
+  constexpr std::size_t batch_size = 512;
+  std::vector<Entry> batch;
+  const auto flush = [&] {
+    for (const Entry& entry : batch) place(entry.row, entry.column, entry.value);
+    batch.clear();
+  };
+  for_each_entry(sink.window, values, [&](std::int64_t row, std::int64_t column, double value) {
+    if (sink.has_row(row)) batch.push_back({row, column, value});
+    if (batch.size() == batch_size) flush();
+  });
+  flush();
+}
+
 const RowTally& EntryReader::tally() const {
   if (tally_.total() > 0) return tally_;
   RowTally counts;
@@ -25,8 +45,7 @@ void EntryReader::read(const Sink& sink) const {
 void EntryReader::read_dense(const Sink& sink, std::vector<double>& labels) const {
   sink.fill_with_zeros();
   bool overflow = false;  // Refused last, since other ranks do not see it.
-  for_each_entry(sink.window, &sink.values, [&](std::int64_t row, std::int64_t column, double value) {
-    if (!sink.has_row(row)) return;
+  for_own_entries(sink, &sink.values, [&](std::int64_t row, std::int64_t column, double value) {
     if (column == columns.label() && !labels.empty()) labels[row - sink.window.first_row] += value;
     if (const std::int64_t feature = columns.feature(column); sink.has_feature(feature)) {
       const double sum = sink.values.get(sink.index(row, feature)) + value;
@@ -42,14 +61,13 @@ void EntryReader::read_sparse(const Sink& sink, std::vector<double>& labels) con
   const SparseArrays& arrays = *sink.sparse;
   const std::int64_t first = sink.window.first_row;
   auto& next = arrays.offsets;
-  for_each_entry(sink.window, nullptr, [&](std::int64_t row, std::int64_t column, double) {
-    if (sink.has_row(row) && columns.feature(column) >= 0) ++next[row - first + 1];
+  for_own_entries(sink, nullptr, [&](std::int64_t row, std::int64_t column, double) {
+    if (columns.feature(column) >= 0) ++next[row - first + 1];
   });
   const std::int64_t total = std::accumulate(next.begin(), next.end(), std::int64_t{0});
   std::exclusive_scan(next.begin(), next.end(), next.begin(), std::int64_t{0});
   const Reals values = arrays.resize(total);
-  for_each_entry(sink.window, &sink.values, [&](std::int64_t row, std::int64_t column, double value) {
-    if (!sink.has_row(row)) return;
+  for_own_entries(sink, &sink.values, [&](std::int64_t row, std::int64_t column, double value) {
     if (column == columns.label() && !labels.empty()) labels[row - first] += value;
     if (const std::int64_t feature = columns.feature(column); feature >= 0) {
       const std::int64_t place = next[row - first + 1]++;

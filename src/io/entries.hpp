@@ -25,6 +25,8 @@ class EntryReader : public Reader {
   bool is_used(std::int64_t column) const { return columns.feature(column) >= 0 || column == columns.label(); }
 
  private:
+  template <class Place>
+  void for_own_entries(const Sink& sink, const Reals* values, const Place& place) const;
   void read_dense(const Sink& sink, std::vector<double>& labels) const;
   void read_sparse(const Sink& sink, std::vector<double>& labels) const;
   void sort_rows(const SparseArrays& arrays, const Reals& values) const;

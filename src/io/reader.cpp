@@ -62,8 +62,8 @@ void Reader::deliver_row(Cell cell, std::span<const std::string_view> fields, ch
   for (cell.column = 0; cell.column < std::ssize(fields); ++cell.column) {
     const std::string_view text = fields[cell.column];
     if (const std::int64_t feature = columns.feature(cell.column); sink.has_feature(feature)) {
-      const auto number = parse_number(text, decimal_mark);
-      const double value = number ? *number : parse_boolean(text).value_or(HUGE_VAL);
+      double value = parse_number(text, decimal_mark).value_or(HUGE_VAL);
+      if (value == HUGE_VAL) value = parse_boolean(text).value_or(HUGE_VAL);
       if (!sink.values.can_hold(value)) refuse_value(cell, text, decimal_mark);
       sink.put(cell.row, feature, value);
     } else if (cell.column == columns.label() && sink.labels != nullptr) {

@@ -90,7 +90,7 @@ void Table::check_counts() {
   }
   const auto& counts = layout.first_counts;
   if (counts.empty() || rows < 3) return;
-  if (counts[0] == rows - 1 && counts[1] == layout.width) {
+  if (counts[0] == rows - 1 && (counts[1] == layout.width || counts[1] == layout.width + 1)) {
     notes.push_back(formatted("Line {} is read as data; if it gives the shape, pass --header yes.", layout.first_line));
   } else if (counts.size() == 3 && counts[2] == rows - 1 && counts[0] > 1 && counts[1] > 1) {
     notes.push_back(formatted("Line {} is read as data; if it counts sparse entries, add a Matrix Market banner.",

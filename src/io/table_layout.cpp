@@ -77,24 +77,28 @@ class Sample {
     return heaviest(values_by_width);
   }
 
-  /// Passes over a first line that cannot be a row, and gives the rows, or the rows and columns with or without the
-  /// label. More may follow those, such as the names of the classes.
+  /// Passes over a line above the table that cannot be a row, and gives the rows, or the rows and columns with or
+  /// without the label. More may follow those, such as the names of the classes.
   void take_counts(TableLayout& result) {
-    const Row& top = rows_[0];
-    const std::int64_t width = usual_width(1);
+    std::size_t at = 0;
+    while (at + 3 < rows_.size() && is_text(at) && is_word(rows_[at].fields[0]) && rows_[at].used < usual_width_) ++at;
+    const Row& top = rows_[at];
+    const std::int64_t width = usual_width(at + 1);
     Fields words(top.fields.begin(), top.fields.begin() + top.used);
     if (top.used == 1) split_words(top.fields[0], words);
     if (width < 2 || words.empty() || !parse_count(words[0])) return;
     const std::int64_t cols = words.size() > 1 ? parse_count(words[1]).value_or(-1) : width;
     if (cols != width && cols != width - 1) return;
-    const bool is_above_header = rows_.size() > 2 && is_text(1) && words.size() > 1;
-    if (top.used == width && !is_above_header && (words.size() < 3 || !has_word_over_number(0))) return;
+    const bool is_above_header = rows_.size() > 2 && is_text(at + 1) && words.size() > 1;
+    if (top.used == width && !is_above_header && (words.size() < 3 || !has_word_over_number(at))) return;
     const auto is_like_top = [&](const Row& row) { return row.used == top.used; };
-    if (rows_.size() < 3 || (top.used != width && std::any_of(rows_.begin() + 1, rows_.end(), is_like_top))) return;
+    if (rows_.size() < 3 || (top.used != width && std::any_of(rows_.begin() + at + 1, rows_.end(), is_like_top)))
+      return;
+    note_titles(at, result);
     result.promised_rows = parse_count(words[0]);
     result.promise = formatted("{}:{}: {}", path_, top.line, excerpt(top.text));
     result.notes.push_back(formatted("Passed over line {}, which counts the rows: {}.", top.line, excerpt(top.text)));
-    start_ = 1;
+    start_ = at + 1;
     usual_width_ = width;
   }
 

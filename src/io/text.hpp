@@ -1,6 +1,8 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,14 +37,36 @@ inline std::string_view trim(std::string_view text) {
 /// Removes the first blank-separated word from `text` and returns it. It is empty when none is left.
 std::string_view take_word(std::string_view& text);
 
+/// `text` as C spells numbers: with no plus sign, typeset minus, decimal comma or Fortran's D.
+/// It is valid until the next call.
+std::string_view in_c_spelling(std::string_view text, char decimal_mark);
+
 /// The nearest double, if all of `text` is one number. "inf", "nan" and overflow give values that are not finite.
-std::optional<double> parse_number(std::string_view text, char decimal_mark = '.');
+inline std::optional<double> parse_number(std::string_view text, char decimal_mark = '.') {
+  // Most numbers need no respelling, and trying them costs less than finding that out.
+  for (bool respelt = decimal_mark != '.';; respelt = true) {
+    const std::string_view plain = respelt ? in_c_spelling(text, decimal_mark) : text;
+    double value = 0;
+    const auto [stop, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
+    if (error != std::errc::invalid_argument && stop == plain.data() + plain.size()) {
+      // from_chars does not say at which end a number leaves the range.
+      return error == std::errc() ? value : std::strtod(std::string(plain).c_str(), nullptr);
+    }
+    if (respelt) return {};
+  }
+}
 
 /// 1 for "true" and 0 for "false", in any case.
 std::optional<double> parse_boolean(std::string_view text);
 
 /// The value of a whole number that has no sign.
-std::optional<std::int64_t> parse_count(std::string_view text);
+inline std::optional<std::int64_t> parse_count(std::string_view text) {
+  if (text.empty() || !is_digit(text.front())) return {};
+  std::int64_t value = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || stop != text.data() + text.size()) return {};
+  return value;
+}
 
 /// Whether `text` is empty, or is what R, pandas or a spreadsheet writes in place of a value.
 bool is_missing(std::string_view text);

@@ -31,6 +31,7 @@ TEST_CASE("a table is read however it was saved", "[io]") {
       {"'a,b','c'\n'1.5','2'\n'-3', '4'\n", "with a header"},
       {"2,2\na,b\n1.5,2\n-3,4\n", "Passed over line 1, which counts the rows"},
       {"2 2\n1.5,2\n-3,4\n", "counts the rows"},
+      {"sep=,\n2 2\n1.5,2\n-3,4\n", "counts the rows"},
       {"2\n1.5,2\n-3,4\n", "counts the rows"},
       {"2,1,malignant,benign\n1.5,2\n-3,4\n", "counts the rows"},
       {std::string("\0001\0.\0005\0,\0002\0\n\0-\0003\0,\0004", 20), "comma"},
