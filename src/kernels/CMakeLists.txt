@@ -1,5 +1,5 @@
 tributary_sources(HOST shapes.cpp sparse_csr.cpp workspace.cpp
                   KOKKOS logistic_gpu.cpp product_tiled.cpp bisection.cpp elementwise.cpp gram_narrow.cpp layer.cpp logistic.cpp
                          logistic_arrays.cpp logistic_cpu.cpp logistic_long.cpp logistic_plain.cpp logistic_wide.cpp lookup.cpp
-                         matrix_vector.cpp product.cpp qr.cpp sparse.cpp sparse_cpu.cpp sparse_gpu.cpp sparse_plain.cpp
+                         matrix_vector.cpp product.cpp product_thin.cpp qr.cpp sparse.cpp sparse_cpu.cpp sparse_gpu.cpp sparse_plain.cpp
                          triangular.cpp tridiagonal.cpp)

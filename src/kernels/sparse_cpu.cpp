@@ -8,15 +8,16 @@
 namespace tributary::kernels {
 namespace {
 
-/// `Width` doubles that the compiler keeps in one SIMD register.
+/// `Width` doubles, which the compiler can add as one SIMD register.
 template <int Width>
 struct Across {
   double at[Width];
 
   template <class Real>
   KOKKOS_FORCEINLINE_FUNCTION void add(double factor, const Real* x) {
-#pragma omp simd
-    for (int w = 0; w < Width; ++w) at[w] += factor * x[w];
+    Across next;  // so that no store comes before a load
+    for (int w = 0; w < Width; ++w) next.at[w] = at[w] + factor * x[w];
+    *this = next;
   }
 };
 

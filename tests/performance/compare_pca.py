@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times svd --center and --rank beside scikit-learn's PCA and SciPy's svds, on one core and on the same files.
 
-All compute vectors, and the values must agree. Reading the file is off the clock. scikit-learn chooses its own solver;
+The values must agree. Reading the file is off the clock. scikit-learn chooses its own solver;
 where that is the randomised one, which promises no accuracy, its values are not compared.
 """
 
@@ -57,8 +57,9 @@ TRIALS: dict[str, Callable[[], Any]] = {
 }
 
 
-def pca(matrix: Any, rank: int | None) -> tuple[Any, str]:
-    fitted = PCA(rank, tol=TOLERANCE**0.5, random_state=1).fit(matrix)  # svds squares its tolerance
+def pca(matrix: Any, rank: int | None, with_u: bool = False) -> tuple[Any, str]:
+    fitted = PCA(rank, tol=TOLERANCE**0.5, random_state=1)  # svds squares its tolerance
+    (fitted.fit_transform if with_u else fitted.fit)(matrix)
     return fitted.singular_values_, f"scikit-learn {fitted._fit_svd_solver}"
 
 
@@ -76,7 +77,7 @@ def race(tributary: Tributary, flags: str, files: str, peer: Callable[[], tuple[
     if not error <= TOLERANCE and "randomized" not in name:
         sys.exit(f"{flags}: {name} differs from Tributary by {error:.2g}")
     route = f"{results['method']}, {results.get('iterations', 1)}"
-    print(f"  {flags:20}{show(ours)}  {route:12}{name:30}{show(seconds)}  {seconds / ours:6.2f}x  {error:.0e}", flush=True)
+    print(f"  {flags:30}{show(ours)}  {route:12}{name:30}{show(seconds)}  {seconds / ours:6.2f}x  {error:.0e}", flush=True)
 
 
 def main() -> None:
@@ -98,10 +99,11 @@ def main() -> None:
                 scipy.sparse.save_npz(path := folder / "matrix.npz", matrix, compressed=False)
             else:
                 np.save(path := folder / "matrix.npy", matrix)
-            files = f"--input {path} --vectors {folder / 'factors'}"
-            race(tributary, f"--rank {RANK}", files, partial(svds, matrix))
-            race(tributary, f"--center --rank {RANK}", files, partial(pca, matrix, RANK))
-            if not is_sparse and matrix.shape[1] <= 1000:  # there scikit-learn computes no U
+            files = f"{folder / 'factors'} --input {path}"
+            race(tributary, f"--rank {RANK} --vectors", files, partial(svds, matrix))
+            race(tributary, f"--center --rank {RANK} --vectors", files, partial(pca, matrix, RANK, with_u=True))
+            if not is_sparse and matrix.shape[1] <= 1000:
+                race(tributary, f"--center --rank {RANK}", f"--input {path}", partial(pca, matrix, RANK))
                 race(tributary, "--center", f"--input {path}", partial(pca, matrix, None))
 
 

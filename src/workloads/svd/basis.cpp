@@ -4,12 +4,9 @@
 
 #include <tributary/device/runtime.hpp>
 #include <tributary/linalg/elementwise.hpp>
-#include <tributary/workloads/svd/blocks.hpp>
 
 namespace tributary::svd {
 namespace {
-
-using linalg::Op;
 
 constexpr const char* basis_label = "tributary::svd::orthogonalise";
 
@@ -84,13 +81,11 @@ void Basis<Real>::randomise(Index first, Index count) {
 template <class Real>
 HostMatrix Basis<Real>::dots(Matrix a, Matrix b) {
   auto products = HostMatrix::zeros(a.cols, b.cols);
-  if (a.rows > 0) {
-    on_.dense.multiply(basis_label, Op::transpose, 1, a, b, 0, linalg::packed(coefficients_.data(), a.cols, b.cols));
-    on_.stream.copy(basis_label, received_.data(), coefficients_.data(), a.cols * b.cols);
-  }
+  on_.multiply_transposed(basis_label, a, b, linalg::packed(coefficients_.data(), a.cols, b.cols));
+  on_.stream.copy(basis_label, received_.data(), coefficients_.data(), a.cols * b.cols);
   on_.stream.wait("tributary::svd: the host reads the dot products");
   queued_ = 0;
-  if (a.rows > 0) std::copy_n(received_.data(), a.cols * b.cols, products.values.begin());
+  std::copy_n(received_.data(), a.cols * b.cols, products.values.begin());
   side_.is_split ? on_.comm.world().sum(products.values) : agree(products.values);
   return products;
 }
@@ -111,7 +106,7 @@ linalg::Matrix<Real> Basis<Real>::on_device(const HostMatrix& c) {
 
 template <class Real>
 void Basis<Real>::subtract(Matrix a, const HostMatrix& c, Matrix b) {
-  if (a.rows > 0 && a.cols > 0) on_.dense.multiply(basis_label, Op::none, -1, a, on_device(c), 1, b);
+  if (a.cols > 0) on_.multiply(basis_label, -1, a, on_device(c), 1, b);
 }
 
 template <class Real>
@@ -120,8 +115,7 @@ void Basis<Real>::combine(Index first, const HostMatrix& c) {
   const auto weights = on_device(c);
   comm::in_pieces(side_.own.count, spare_.size() / c.rows, [&](Index top, Index rows) {
     const auto combined = linalg::packed(spare_.data(), rows, c.cols);
-    on_.dense.multiply("tributary::svd::combine", Op::none, 1, columns(first, c.rows).row_block(top, rows), weights, 0,
-                       combined);
+    on_.multiply("tributary::svd::combine", 1, columns(first, c.rows).row_block(top, rows), weights, 0, combined);
     linalg::copy<Real>(on_.stream, combined, columns(first, c.cols).row_block(top, rows));
   });
 }

@@ -1,11 +1,29 @@
 #include <tributary/workloads/svd/blocks.hpp>
 
 #include <tributary/kernels/entries.hpp>
+#include <tributary/kernels/product_thin.hpp>
 #include <tributary/linalg/views.hpp>
 
 namespace tributary::svd {
 
 using linalg::Matrix;
+
+/// With more vectors than this, a BLAS's copies pay for themselves.
+constexpr Index thin_vectors = 32;
+
+template <class Real>
+void Tools<Real>::multiply(const char* label, Real alpha, In a, In b, Real beta, Matrix<Real> c) const {
+  if (a.rows == 0) return;
+  if (!has_thin_products || b.cols > thin_vectors) return dense.multiply(label, linalg::Op::none, alpha, a, b, beta, c);
+  kernels::multiply_thin<Real>(stream, label, alpha, view_of(a), view_of(b), beta, view_of(c));
+}
+
+template <class Real>
+void Tools<Real>::multiply_transposed(const char* label, In a, In b, Matrix<Real> c) const {
+  if (a.rows == 0) return stream.zero(c.data, c.rows * c.cols);
+  if (!has_thin_products || b.cols > thin_vectors) return dense.multiply(label, linalg::Op::transpose, 1, a, b, 0, c);
+  kernels::multiply_thin_transposed<Real>(stream, label, view_of(a), view_of(b), view_of(c));
+}
 
 template <class Real>
 void transpose(const Stream& stream, Matrix<const Real> from, Matrix<Real> to) {
@@ -37,6 +55,7 @@ void fill_random(const Stream& stream, Random random, Index first_row, Matrix<Re
 }
 
 #define TRIBUTARY_INSTANTIATE(Real)                                                    \
+  template struct Tools<Real>;                                                         \
   template void transpose(const Stream&, Matrix<const Real>, Matrix<Real>);            \
   template void subtract_outer(const Stream&, const Real*, const Real*, Matrix<Real>); \
   template void fill_random(const Stream&, Random, Index, Matrix<Real>)

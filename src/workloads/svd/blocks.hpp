@@ -1,10 +1,26 @@
 #pragma once
 
+#include <tributary/comm/communicator.hpp>
 #include <tributary/device/random.hpp>
 #include <tributary/linalg/dense.hpp>
 
 /// Small kernels on blocks of vectors.
 namespace tributary::svd {
+
+/// What products with a few vectors take, on one stream. All of it outlives its users.
+template <class Real>
+struct Tools {
+  using In = linalg::Matrix<const Real>;
+
+  Stream stream;
+  comm::Communicator& comm;
+  linalg::Dense<Real>& dense;
+  bool has_thin_products = false;  ///< those of kernels/product_thin.hpp, in place of a CPU's BLAS
+
+  /// Queue c = alpha a b + beta c, and c = aT b. `a` may have no rows.
+  void multiply(const char* label, Real alpha, In a, In b, Real beta, linalg::Matrix<Real> c) const;
+  void multiply_transposed(const char* label, In a, In b, linalg::Matrix<Real> c) const;
+};
 
 /// Queues `to` = the transpose of `from`.
 template <class Real>

@@ -1,6 +1,7 @@
 #include <tributary/workloads/svd/lanczos.hpp>
 
 #include <cmath>
+#include <utility>
 
 #include <tributary/linalg/small.hpp>
 
@@ -48,8 +49,9 @@ class Lanczos {
       if (size_ < sought_ + block_ || !(is_full || is_last || is_worth_testing(untested))) continue;
       untested = 0;
       find_pairs(is_full ? sought_ + (size_ - sought_) / 3 : sought_ + block_);
-      const bool is_converged = has_converged();
-      if (is_last || std::isnan(pairs_.values.front()) || (is_converged && !may_lack_copies(starts))) {
+      const double distance = distance_to_go();
+      const bool is_converged = distance <= 0;
+      if (is_last || std::isnan(distance) || is_hopeless(distance) || (is_converged && !may_lack_copies(starts))) {
         return finish(is_converged);
       }
       if (is_converged) {
@@ -59,6 +61,7 @@ class Lanczos {
         start_block();
         starts += block_;
         sought_ = plan_.wanted + 1;
+        last_distance_ = INFINITY;
       } else if (is_full) {
         restart(std::ssize(pairs_.values));
       }
@@ -119,11 +122,22 @@ class Lanczos {
     return std::max(std::min(plan_.tolerance / 2 * std::sqrt(largest * square), loosest * square), noise * largest);
   }
 
-  bool has_converged() const {
-    for (Index k = 0; k < sought_; ++k) {
-      if (!(residual(k) <= target(k))) return false;
+  /// The logarithm of the worst residual over its target.
+  double distance_to_go() const {
+    double worst = 0;
+    for (Index k = 0; k < sought_ && !std::isnan(worst); ++k) {
+      if (residual(k) != 0 && !(residual(k) <= worst * target(k))) worst = residual(k) / target(k);
     }
-    return true;
+    return std::log(worst);
+  }
+
+  /// Whether the iterations left are too few, even if convergence doubles its pace since the last test.
+  bool is_hopeless(double distance) {
+    constexpr Index settled = 5;  // iterations before the pace means anything
+    const double pace = (std::exchange(last_distance_, distance) - distance) / (iterations_ - last_test_);
+    last_test_ = iterations_;
+    return plan_.may_give_up && iterations_ >= settled &&
+           distance > std::max(2 * pace * (plan_.most_iterations - iterations_), 0.0);
   }
 
   /// A Krylov space has no more copies of a repeated value than it had random starts.
@@ -175,6 +189,8 @@ class Lanczos {
   HostMatrix projected_;  // the upper triangle of VT TT T V
   HostMatrix link_;       // the last block's image, on the next block
   linalg::Eigenpairs pairs_;
+  Index last_test_ = 0;
+  double last_distance_ = INFINITY;
   double dropped_ = 0;  // the errors that fresh starts have put out of sight
 };
 

@@ -11,6 +11,7 @@ struct LanczosPlan {
   double tolerance = 0;
   Index most_iterations = 0;
   double seconds_per_iteration = 0;  ///< roughly; it sets how often convergence is worth testing
+  bool may_give_up = false;          ///< as soon as `most_iterations` look too few
 
   /// The vectors that the basis must hold.
   Index capacity() const;

@@ -1,7 +1,5 @@
 #include <tributary/workloads/svd/operator.hpp>
 
-#include <tributary/workloads/svd/blocks.hpp>
-
 namespace tributary::svd {
 namespace {
 
@@ -19,13 +17,10 @@ class DenseOperator final : public Operator<Real> {
   DenseOperator(const Tools<Real>& tools, In a, Index width)
       : on_(tools), a_(a), width_(width), between_("tributary::svd::between", a.rows * width) {}
 
-  void times(In v, Out u) override {
-    if (a_.rows > 0) on_.dense.multiply(product_label, Op::none, 1, a_, v, 0, u);
-  }
+  void times(In v, Out u) override { on_.multiply(product_label, 1, a_, v, 0, u); }
 
   void transposed_times(In u, Out v) override {
-    if (a_.rows > 0) on_.dense.multiply(product_label, Op::transpose, 1, a_, u, 0, v);
-    if (a_.rows == 0) on_.stream.zero(v.data, v.rows * v.cols);
+    on_.multiply_transposed(product_label, a_, u, v);
     on_.comm.sum(on_.stream, v.data, v.rows * v.cols);
   }
 

@@ -1,19 +1,10 @@
 #pragma once
 
-#include <tributary/comm/communicator.hpp>
 #include <tributary/kernels/sparse_matrix.hpp>
-#include <tributary/linalg/dense.hpp>
+#include <tributary/workloads/svd/blocks.hpp>
 #include <tributary/workloads/svd/side.hpp>
 
 namespace tributary::svd {
-
-/// What products on one stream take. All of it outlives its users.
-template <class Real>
-struct Tools {
-  Stream stream;
-  comm::Communicator& comm;
-  linalg::Dense<Real>& dense;
-};
 
 /// A matrix whose rows are split over ranks, seen as T: itself or its transpose, whichever is tall. Each product is
 /// collective, and takes any number of vectors, whose columns are packed.

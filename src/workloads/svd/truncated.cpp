@@ -19,11 +19,12 @@ struct DeviceModel {
   double reduction_flops;                    ///< of the reduction to tridiagonal form
   double column_seconds, iteration_seconds;  ///< latency: of that reduction, and of a Lanczos step
 };
-constexpr DeviceModel core_model{5e10, 1.2e10, 7e8, 1.5e10, 0, 1e-5},
+constexpr DeviceModel core_model{5e10, 1.8e10, 7e8, 1.5e10, 0, 1e-5},
     gpu_model{4.5e13, 2.5e12, 1e11, 1.5e12, 2.5e-6, 2e-4};
 
-/// Lanczos takes at least about the first number of iterations, and seldom more than the second.
-constexpr double few_iterations = 12, many_iterations = 300;
+/// Lanczos is not tried unless the first number of iterations is quicker than the Gram route. It seldom needs the
+/// second.
+constexpr double few_iterations = 32, many_iterations = 300;
 constexpr Index iteration_limit = 20'000, refinement_limit = 300;
 
 /// cuSOLVER is quicker than a trip to the host. Elsewhere LAPACK runs anyway, and can seek only the vectors wanted.
@@ -43,20 +44,23 @@ TruncatedPlan::TruncatedPlan(const TruncatedProblem& problem, const comm::World&
   const auto& model = on_host ? core_model : gpu_model;
   const double workers = world.sum(on_host ? device::properties().multiprocessors : 1);
   const double m = problem.long_side.total, n = problem.short_side.total;
-  const Index block = problem.nonzeros ? kernels::sparse_strip : problem.rank <= 4 ? 8 : 16;
+  // As many vectors as cost little more than reading the matrix; or more, where many are wanted.
+  const Index dense_block = !on_host || problem.rank > 64 ? 16 : problem.rank > 24 ? 8 : 4;
+  const Index block = problem.nonzeros ? kernels::sparse_strip : dense_block;
   const double pass = problem.nonzeros ? (*problem.nonzeros + m + n) / model.nonzeros
-                                       : m * n * (sizeof(double) / model.bytes + 2 * block / model.flops);
+                                       : m * n * std::max(sizeof(double) / model.bytes, 2 * block / model.flops);
   const double iteration = 2 * pass / workers + model.iteration_seconds;
   const double gram =
       m * n * n / model.flops / workers + 4 * n * n * n / 3 / model.reduction_flops + n * model.column_seconds;
   lanczos = {problem.short_side.total, problem.rank,    std::min(block, problem.short_side.total),
              problem.tolerance,        iteration_limit, iteration};
   // Lanczos may spend what the Gram route would cost, if that gives it a chance, and then gives way.
-  const double affordable = gram / iteration, blocks = std::max(1.0, static_cast<double>(problem.rank) / block);
+  const double affordable = gram / iteration, blocks = std::max(1.0, problem.rank / (3.0 * block));
   has_gram =
       !problem.nonzeros && problem.may_form_gram && (!problem.may_iterate || affordable < many_iterations * blocks);
   if (has_gram) {
     const bool has_chance = problem.may_iterate && affordable >= few_iterations * blocks;
+    lanczos.may_give_up = true;
     lanczos.most_iterations = has_chance ? static_cast<Index>(affordable) : 0;
   }
   kept = std::min(problem.rank + lanczos.block, problem.short_side.total);
@@ -222,8 +226,10 @@ void TruncatedSolver<Real>::find_long_vectors() {
   const Index rank = problem_.rank;
   auto scales = HostMatrix::zeros(rank, rank);
   for (Index k = 0; k < rank; ++k) scales(k, k) = 1 / values[k];
-  matrix_.times(short_.columns(0, rank), long_.columns(0, rank));
-  long_.combine(0, scales);
+  const auto scaled = short_.columns(plan_.kept, rank);
+  linalg::copy<Real>(on_.stream, short_.columns(0, rank), scaled);
+  short_.combine(plan_.kept, scales);
+  matrix_.times(scaled, long_.columns(0, rank));
   has_long_ = true;
 }
 

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include <tributary/device/runtime.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/linalg/sparse.hpp>
 #include <tributary/workloads/svd/subject.hpp>
@@ -43,7 +44,8 @@ class TruncatedCase final : public Case {
     const auto stream = context_.make_streams(1).front();
     context_.connect(static_cast<Index>(message_bytes()));
     dense_ = linalg::make_dense<Real>(stream, context_.linalg);
-    tools_ = std::make_unique<Tools<Real>>(Tools<Real>{stream, context_.comm, *dense_});
+    const bool is_blas = device::build().runs_on_host && context_.linalg == linalg::Path::vendor;
+    tools_ = std::make_unique<Tools<Real>>(Tools<Real>{stream, context_.comm, *dense_, is_blas});
     operator_ = subject_->load(*tools_, plan_.lanczos.block);
     solver_ = std::make_unique<TruncatedSolver<Real>>(*tools_, problem_, plan_, *operator_, subject_->dense());
   }
@@ -87,6 +89,7 @@ class TruncatedCase final : public Case {
     results.set("error_estimate", outcome.error);
     results.set("storage", std::string(nonzeros ? "sparse" : "dense"));
     auto routines = solver_->routines_run();
+    if (tools_->has_thin_products) routines.emplace_back("products with a few vectors: Tributary's Kokkos");
     if (nonzeros) {
       results.set("nonzeros", *nonzeros);
       routines.push_back(formatted("sparse products: {}", linalg::sparse_maker(context_.linalg)));
