@@ -13,7 +13,7 @@ namespace thin {
 constexpr int columns = 4, vectors = 4;
 /// The bytes of each column that are taken at a time. The vectors' part stays in the second-level cache, and a patch's
 /// part of `a` in the first.
-constexpr Index run_bytes = 4096;
+constexpr Index run_bytes = 8192;
 
 }  // namespace thin
 
@@ -121,19 +121,16 @@ void multiply_thin(const Stream& stream, const char* label, Real alpha, MatrixVi
 }
 
 template <class Real>
-void multiply_thin_transposed(const Stream& stream, const char* label, MatrixView<const Real> a,
-                              MatrixView<const Real> b, MatrixView<Real> c) {
+void add_thin_transposed(const Stream& stream, const char* label, MatrixView<const Real> a, MatrixView<const Real> b,
+                         MatrixView<Real> c) {
   require_shape(label, "b", b, rows_of(a), cols_of(b));
   require_shape(label, "c", c, cols_of(a), cols_of(b));
   require_contiguous_columns(label, a, b);
-  constexpr Index run = 4 * thin::run_bytes / sizeof(Real);  // longer, since each ends in sums across the lanes
+  constexpr Index run = 2 * thin::run_bytes / sizeof(Real);  // longer, since each ends in sums across the lanes
   const Index each = thin::columns * in_units(cols_of(a) + 1, thin::columns * device::properties().multiprocessors);
   for_each(
       stream, label, in_units(cols_of(a), each), KOKKOS_LAMBDA(Index part) {
         const Index left = part * each, right = lesser(left + each, cols_of(a));
-        for (Index w = 0; w < cols_of(c); ++w) {
-          for (Index j = left; j < right; ++j) c(j, w) = 0;
-        }
         for (Index top = 0; top < rows_of(a); top += run) {
           const Index rows = lesser(Index{run}, rows_of(a) - top), whole = rows - rows % device::simd_width<Real>;
           for (Index j = left; j < right; j += thin::columns) {
@@ -155,8 +152,8 @@ void multiply_thin_transposed(const Stream& stream, const char* label, MatrixVie
 #define TRIBUTARY_INSTANTIATE(Real)                                                                                   \
   template void multiply_thin(const Stream&, const char*, Real, MatrixView<const Real>, MatrixView<const Real>, Real, \
                               MatrixView<Real>);                                                                      \
-  template void multiply_thin_transposed(const Stream&, const char*, MatrixView<const Real>, MatrixView<const Real>,  \
-                                         MatrixView<Real>)
+  template void add_thin_transposed(const Stream&, const char*, MatrixView<const Real>, MatrixView<const Real>,       \
+                                    MatrixView<Real>)
 TRIBUTARY_INSTANTIATE(float);
 TRIBUTARY_INSTANTIATE(double);
 #undef TRIBUTARY_INSTANTIATE

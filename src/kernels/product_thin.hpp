@@ -11,9 +11,9 @@ template <class Real>
 void multiply_thin(const Stream& stream, const char* label, Real alpha, MatrixView<const Real> a,
                    MatrixView<const Real> b, Real beta, MatrixView<Real> c);
 
-/// Queues c = aT b.
+/// Queues c += aT b.
 template <class Real>
-void multiply_thin_transposed(const Stream& stream, const char* label, MatrixView<const Real> a,
-                              MatrixView<const Real> b, MatrixView<Real> c);
+void add_thin_transposed(const Stream& stream, const char* label, MatrixView<const Real> a, MatrixView<const Real> b,
+                         MatrixView<Real> c);
 
 }  // namespace tributary::kernels

@@ -1,3 +1,4 @@
+#include <tributary/kernels/product_thin.hpp>
 #include <tributary/kernels/product_tiled.hpp>
 #include <tributary/kernels/tuning.hpp>
 
@@ -124,4 +125,22 @@ TEST_CASE("products take Views of either layout, and name a wrong shape", "[kern
   CHECK_THROWS_WITH(kernels::add_gram<double>(instance, 1, a, c, workspace), mentions("g is 2 x 2, not 3 x 3"));
   CHECK_THROWS_WITH(kernels::multiply_vector<double>(instance, a, x, 0, x, workspace),
                     mentions("x has 2 elements, not 3"));
+}
+
+TEMPLATE_TEST_CASE("the products with a few vectors are exact at every edge", "[kernels]", float, double) {
+  using Array = DeviceArray<TestType>;
+  const auto stream = make_streams(1).front();
+  for (const auto& sizes : {std::array<Index, 3>{1, 1, 1}, {64, 8, 4}, {5003, 7, 5}, {19, 45, 3}}) {
+    const Index rows = sizes[0], cols = sizes[1], width = sizes[2];
+    const auto a = whole(rows, cols, 1), v = whole(cols, width, 2), u = whole(rows, width, 3);
+    const Array matrix(stream, a), across(stream, v), along(stream, u), fresh(stream, filled(rows, width, NAN));
+    CAPTURE(rows, cols, width);
+    const auto forward = times(a, v), backward = times(a, u, "T");
+    kernels::multiply_thin<TestType>(stream, "test", 1, matrix.view(), across.view(), 0, fresh.view());
+    CHECK(distance(fresh.fetch(), forward) == 0);
+    kernels::multiply_thin<TestType>(stream, "test", -1, matrix.view(), across.view(), 3, fresh.view());
+    CHECK(distance(fresh.fetch(), {rows, width, [&](Index i, Index w) { return 2 * forward(i, w); }}) == 0);
+    kernels::add_thin_transposed<TestType>(stream, "test", matrix.view(), along.view(), across.view());
+    CHECK(distance(across.fetch(), {cols, width, [&](Index j, Index w) { return v(j, w) + backward(j, w); }}) == 0);
+  }
 }

@@ -81,7 +81,8 @@ void Basis<Real>::randomise(Index first, Index count) {
 template <class Real>
 HostMatrix Basis<Real>::dots(Matrix a, Matrix b) {
   auto products = HostMatrix::zeros(a.cols, b.cols);
-  on_.multiply_transposed(basis_label, a, b, linalg::packed(coefficients_.data(), a.cols, b.cols));
+  on_.stream.zero(coefficients_.data(), a.cols * b.cols);
+  on_.add_transposed(basis_label, a, b, linalg::packed(coefficients_.data(), a.cols, b.cols));
   on_.stream.copy(basis_label, received_.data(), coefficients_.data(), a.cols * b.cols);
   on_.stream.wait("tributary::svd: the host reads the dot products");
   queued_ = 0;

@@ -19,10 +19,10 @@ void Tools<Real>::multiply(const char* label, Real alpha, In a, In b, Real beta,
 }
 
 template <class Real>
-void Tools<Real>::multiply_transposed(const char* label, In a, In b, Matrix<Real> c) const {
-  if (a.rows == 0) return stream.zero(c.data, c.rows * c.cols);
-  if (!has_thin_products || b.cols > thin_vectors) return dense.multiply(label, linalg::Op::transpose, 1, a, b, 0, c);
-  kernels::multiply_thin_transposed<Real>(stream, label, view_of(a), view_of(b), view_of(c));
+void Tools<Real>::add_transposed(const char* label, In a, In b, Matrix<Real> c) const {
+  if (a.rows == 0) return;
+  if (!has_thin_products || b.cols > thin_vectors) return dense.multiply(label, linalg::Op::transpose, 1, a, b, 1, c);
+  kernels::add_thin_transposed<Real>(stream, label, view_of(a), view_of(b), view_of(c));
 }
 
 template <class Real>

@@ -17,9 +17,9 @@ struct Tools {
   linalg::Dense<Real>& dense;
   bool has_thin_products = false;  ///< those of kernels/product_thin.hpp, in place of a CPU's BLAS
 
-  /// Queue c = alpha a b + beta c, and c = aT b. `a` may have no rows.
+  /// Queue c = alpha a b + beta c, and c += aT b. `a` may have no rows.
   void multiply(const char* label, Real alpha, In a, In b, Real beta, linalg::Matrix<Real> c) const;
-  void multiply_transposed(const char* label, In a, In b, linalg::Matrix<Real> c) const;
+  void add_transposed(const char* label, In a, In b, linalg::Matrix<Real> c) const;
 };
 
 /// Queues `to` = the transpose of `from`.

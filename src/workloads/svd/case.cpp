@@ -5,7 +5,6 @@
 
 #include <tributary/device/runtime.hpp>
 #include <tributary/io/format.hpp>
-#include <tributary/workloads/svd/centring.hpp>
 #include <tributary/workloads/svd/truncated_reference.hpp>
 
 namespace tributary::svd {
@@ -66,8 +65,7 @@ class SvdCase final : public Case {
         data_.fill(streams_.front(), a, i);
       }
       matrices_.push_back(a);
-      if (options_.is_centred) centrings_.emplace_back(a, data_.is_wide(), data_.rows());
-      factorised_.push_back(options_.is_centred ? centrings_.back().centred() : matrices_.back());
+      if (options_.is_centred) means_.push_back(centrings_.emplace_back(a, data_.is_wide(), data_.rows()).on_device());
     }
     context_.connect(static_cast<Index>(Solver<Real>::message_bytes(problem_)));
     solver_ = std::make_unique<Solver<Real>>(streams_, context_.comm, problem_);
@@ -80,7 +78,7 @@ class SvdCase final : public Case {
   void enqueue() override {
     // Each on the stream that the solver deals it to.
     for (std::size_t i = 0; i < centrings_.size(); ++i) centrings_[i].run(streams_[i % streams_.size()], context_.comm);
-    solver_->solve(factorised_);
+    solver_->solve(matrices_, means_);
   }
   void finish() override {}
 
@@ -213,8 +211,9 @@ class SvdCase final : public Case {
   Problem problem_;
   std::vector<Stream> streams_;
   std::vector<Buffer<Real>> buffers_;
-  std::vector<linalg::Matrix<const Real>> matrices_, factorised_;
+  std::vector<linalg::Matrix<const Real>> matrices_;
   std::vector<Centring<Real>> centrings_;
+  std::vector<Means> means_;
   std::unique_ptr<Solver<Real>> solver_;
 };
 

@@ -1,8 +1,9 @@
 #include <tributary/workloads/svd/centring.hpp>
 
-#include <tributary/kernels/entries.hpp>
+#include <cmath>
+
+#include <tributary/kernels/crew.hpp>
 #include <tributary/linalg/elementwise.hpp>
-#include <tributary/linalg/views.hpp>
 
 namespace tributary::svd {
 namespace {
@@ -101,24 +102,58 @@ void sum_rows(const Stream& stream, Matrix<const Real> a, double* sums) {
 }
 
 template <class Real>
-void subtract_means(const Stream& stream, Matrix<const Real> a, bool is_transposed, const Real* first,
-                    const double* sums, double samples, double* means, Real* to) {
-  const Index features = is_transposed ? a.rows : a.cols;
-  double *const high = means, *const low = means + features;
+void finish_means(const Stream& stream, const Real* first, const double* sums, double samples, Index features,
+                  double* means) {
   for_each(
       stream, means_label, features, KOKKOS_LAMBDA(Index f) {
         const double origin = first[f], rest = sums[2 * f] / samples, sum = origin + rest, taken = sum - origin;
-        high[f] = sum;
-        low[f] = (origin - (sum - taken)) + (rest - taken);
-      });
-  kernels::for_each_entry(
-      stream, "tributary::svd::centre", view_of(a), KOKKOS_LAMBDA(Index i, Index j) {
-        const Index f = is_transposed ? i : j;
-        to[i + j * a.stride] = static_cast<Real>((a.data[i + j * a.stride] - high[f]) - low[f]);
+        means[f] = sum;
+        means[features + f] = (origin - (sum - taken)) + (rest - taken);
       });
 }
 
 }  // namespace
+
+template <class Real>
+void copy_centred(const Stream& stream, Matrix<const Real> a, Means means, Index first, Matrix<Real> to, int exponent) {
+  if (means.high == nullptr) return linalg::copy(stream, a.row_block(first, to.rows), to, linalg::Part::all, exponent);
+  // In two steps, since 2^exponent itself may be out of range.
+  const double half = std::ldexp(1.0, exponent / 2), rest = std::ldexp(1.0, exponent - exponent / 2);
+  constexpr Index run = runs_on_host ? 1024 : 1;
+  const Index runs = in_units(to.rows, run);
+  for_each(
+      stream, "tributary::svd::centre", runs * to.cols, KOKKOS_LAMBDA(Index item) {
+        const Index j = item / runs, top = (item - j * runs) * run, count = lesser(Index{run}, to.rows - top);
+        const Real* const from = a.data + first + top + j * a.stride;
+        Real* const own = to.data + top + j * to.stride;
+        // Each case has its own loop, which a CPU's compiler can vectorise.
+        const auto write = [&, one = half, other = rest](Index i, double high, double low) {
+          own[i] = static_cast<Real>((from[i] - high - low) * one * other);
+        };
+        if (means.is_of_rows) {
+          const double *const high = means.high + first + top, *const low = means.low + first + top;
+          for (Index i = 0; i < count; ++i) write(i, high[i], low[i]);
+        } else {
+          const double high = means.high[j], low = means.low[j];
+          for (Index i = 0; i < count; ++i) write(i, high, low);
+        }
+      });
+}
+
+template <class Real>
+void largest_centred(const Stream& stream, Matrix<const Real> a, Means means, Real* largest) {
+  if (means.high == nullptr || a.rows == 0) return linalg::largest_magnitude(stream, a, largest);
+  constexpr Real infinity = std::numeric_limits<Real>::infinity();
+  reduce(
+      stream, "tributary::svd::largest_magnitude", a.rows * a.cols,
+      KOKKOS_LAMBDA(Index at, Real & most) {
+        const Index j = at / a.rows, i = at - j * a.rows, f = means.is_of_rows ? i : j;
+        const auto size =
+            static_cast<Real>(compat::math::fabs(a.data[i + j * a.stride] - means.high[f] - means.low[f]));
+        if (!(size <= most)) most = size < infinity ? size : infinity;
+      },
+      Kokkos::Max<Real, MemorySpace>(Scalar<Real>(largest)));
+}
 
 template <class Real>
 Centring<Real>::Centring(Matrix<const Real> a, bool is_transposed, Index samples)
@@ -126,7 +161,6 @@ Centring<Real>::Centring(Matrix<const Real> a, bool is_transposed, Index samples
       is_transposed_(is_transposed),
       samples_(samples),
       features_(is_transposed ? a.rows : a.cols),
-      copy_("tributary::svd::centred", a.stride * a.cols),
       first_("tributary::svd::first_sample", features_),
       partials_("tributary::svd::partials", is_transposed ? 0 : 2 * partials_of_column(a.rows) * a.cols),
       sums_("tributary::svd::sums", 2 * features_),
@@ -134,8 +168,7 @@ Centring<Real>::Centring(Matrix<const Real> a, bool is_transposed, Index samples
 
 template <class Real>
 double Centring<Real>::bytes(Index own_rows, Index cols, bool is_transposed) {
-  const double small = is_transposed ? 5.0 * own_rows : (5.0 + 2.0 * partials_of_column(own_rows)) * cols;
-  return static_cast<double>(own_rows) * cols * sizeof(Real) + small * sizeof(double);
+  return sizeof(double) * (is_transposed ? 5.0 * own_rows : (5.0 + 2.0 * partials_of_column(own_rows)) * cols);
 }
 
 template <class Real>
@@ -148,19 +181,8 @@ void Centring<Real>::run(const Stream& stream, comm::Communicator& comm) const {
     sum_columns<Real>(stream, a_, first_.data(), partials_.data(), sums_.data());
     comm.sum(stream, sums_.data(), sums_.size());
   }
-  subtract_means<Real>(stream, a_, is_transposed_, is_transposed_ ? a_.data : first_.data(), sums_.data(),
-                       static_cast<double>(samples_), means_.data(), copy_.data());
-}
-
-template <class Real>
-void Centring<Real>::poison(const Stream& stream) const {
-  stream.poison(copy_.data(), copy_.size());
-  stream.poison(means_.data(), means_.size());
-}
-
-template <class Real>
-std::vector<double> Centring<Real>::means(const Stream& stream) const {
-  return download(stream, means_.data(), features_);
+  finish_means<Real>(stream, is_transposed_ ? a_.data : first_.data(), sums_.data(), static_cast<double>(samples_),
+                     features_, means_.data());
 }
 
 template <class Real>
@@ -171,7 +193,12 @@ double Centring<Real>::squares(const Stream& stream, const comm::World& world) c
   return is_transposed_ ? world.sum(total) : total;
 }
 
-template class Centring<float>;
-template class Centring<double>;
+#define TRIBUTARY_INSTANTIATE(Real)                                                               \
+  template class Centring<Real>;                                                                  \
+  template void copy_centred(const Stream&, Matrix<const Real>, Means, Index, Matrix<Real>, int); \
+  template void largest_centred(const Stream&, Matrix<const Real>, Means, Real*)
+TRIBUTARY_INSTANTIATE(float);
+TRIBUTARY_INSTANTIATE(double);
+#undef TRIBUTARY_INSTANTIATE
 
 }  // namespace tributary::svd

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <tributary/device/runtime.hpp>
 #include <tributary/linalg/elementwise.hpp>
 #include <tributary/workloads/svd/guard.hpp>
 
@@ -94,7 +95,7 @@ template <class Real>
 void cholqr_vectors(StreamResources<Real>& on, Task<Real>& task) {
   constexpr int passes = 4;
   const auto q = linalg::packed(task.u.data(), on.own_rows, task.cols), g = on.square(task.gram);
-  linalg::copy(on.stream, task.a, q, Part::all, task.exponent);
+  task.copy_rows(on.stream, 0, q);
   for (int pass = 0; pass < passes; ++pass) {
     if (pass > 0) {
       form_gram(on, task, on.own_rows, [&](Index first, Index count) { return q.row_block(first, count); });
@@ -128,7 +129,9 @@ double relative_shift(Index cols) {
 
 template <class Real>
 void start_gram(StreamResources<Real>& on, Task<Real>& task) {
-  form_gram(on, task, task.exponent == 0 ? on.own_rows : on.cuts.copy_rows,
+  // A CPU's copy should still be in its cache when it is read.
+  const Index copied = device::build().runs_on_host ? std::min<Index>(on.cuts.copy_rows, 1024) : on.cuts.copy_rows;
+  form_gram(on, task, task.needs_copy() ? copied : on.own_rows,
             [&](Index first, Index count) { return on.scaled_rows(task, first, count); });
 }
 

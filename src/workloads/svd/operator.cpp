@@ -1,5 +1,7 @@
 #include <tributary/workloads/svd/operator.hpp>
 
+#include <tributary/device/runtime.hpp>
+
 namespace tributary::svd {
 namespace {
 
@@ -14,13 +16,22 @@ class DenseOperator final : public Operator<Real> {
   using In = Matrix<const Real>;
   using Out = Matrix<Real>;
 
-  DenseOperator(const Tools<Real>& tools, In a, Index width)
-      : on_(tools), a_(a), width_(width), between_("tributary::svd::between", a.rows * width) {}
+  DenseOperator(const Tools<Real>& tools, DenseRows<Real> rows, Index width)
+      : on_(tools),
+        a_(rows.a),
+        means_(rows.means),
+        width_(width),
+        between_("tributary::svd::between", a_.rows * width) {
+    if (means_.high != nullptr) piece_ = {"tributary::svd::centred", centred_rows(a_.rows, a_.cols) * a_.cols};
+  }
 
-  void times(In v, Out u) override { on_.multiply(product_label, 1, a_, v, 0, u); }
+  void times(In v, Out u) override {
+    for_each_piece([&](Index first, In a) { on_.multiply(product_label, 1, a, v, 0, u.row_block(first, a.rows)); });
+  }
 
   void transposed_times(In u, Out v) override {
-    on_.multiply_transposed(product_label, a_, u, v);
+    on_.stream.zero(v.data, v.rows * v.cols);
+    for_each_piece([&](Index first, In a) { on_.add_transposed(product_label, a, u.row_block(first, a.rows), v); });
     on_.comm.sum(on_.stream, v.data, v.rows * v.cols);
   }
 
@@ -33,10 +44,21 @@ class DenseOperator final : public Operator<Real> {
   }
 
  private:
+  template <class Call>
+  void for_each_piece(Call call) const {
+    if (means_.high == nullptr) return call(0, a_);
+    comm::in_pieces(a_.rows, piece_.size() / a_.cols, [&](Index first, Index count) {
+      const auto piece = linalg::packed(piece_.data(), count, a_.cols);
+      copy_centred(on_.stream, a_, means_, first, piece);
+      call(first, piece);
+    });
+  }
+
   Tools<Real> on_;
   In a_;
+  Means means_;
   Index width_;
-  Buffer<Real> between_;
+  Buffer<Real> between_, piece_;
 };
 
 /// The sparse kernels want a strip of vectors side by side, so each strip is transposed on its way in and out.
@@ -105,9 +127,15 @@ class SparseOperator final : public Operator<Real> {
 
 }  // namespace
 
+Index centred_rows(Index own_rows, Index cols) {
+  // Within a CPU's cache, or enough to hide a GPU's launches.
+  const Index entries = device::build().runs_on_host ? 1 << 16 : 1 << 25;
+  return std::min(own_rows, std::max<Index>(entries / cols / 16 * 16, 512));
+}
+
 template <class Real>
-std::unique_ptr<Operator<Real>> dense_operator(const Tools<Real>& tools, Matrix<const Real> a, Index width) {
-  return std::make_unique<DenseOperator<Real>>(tools, a, width);
+std::unique_ptr<Operator<Real>> dense_operator(const Tools<Real>& tools, DenseRows<Real> rows, Index width) {
+  return std::make_unique<DenseOperator<Real>>(tools, rows, width);
 }
 
 template <class Real>
@@ -117,9 +145,9 @@ std::unique_ptr<Operator<Real>> sparse_operator(const Tools<Real>& tools,
   return std::make_unique<SparseOperator<Real>>(tools, std::move(a), is_wide, means);
 }
 
-#define TRIBUTARY_INSTANTIATE(Real)                                                                       \
-  template std::unique_ptr<Operator<Real>> dense_operator(const Tools<Real>&, Matrix<const Real>, Index); \
-  template std::unique_ptr<Operator<Real>> sparse_operator(                                               \
+#define TRIBUTARY_INSTANTIATE(Real)                                                                    \
+  template std::unique_ptr<Operator<Real>> dense_operator(const Tools<Real>&, DenseRows<Real>, Index); \
+  template std::unique_ptr<Operator<Real>> sparse_operator(                                            \
       const Tools<Real>&, std::unique_ptr<kernels::SparseMatrix<Real>>, bool, const std::vector<Real>&)
 TRIBUTARY_INSTANTIATE(float);
 TRIBUTARY_INSTANTIATE(double);

@@ -2,6 +2,7 @@
 
 #include <tributary/kernels/sparse_matrix.hpp>
 #include <tributary/workloads/svd/blocks.hpp>
+#include <tributary/workloads/svd/centring.hpp>
 #include <tributary/workloads/svd/side.hpp>
 
 namespace tributary::svd {
@@ -26,9 +27,19 @@ class Operator {
   virtual void squared_times(In v, Out w) = 0;
 };
 
-/// For this rank's rows `a` of a tall matrix. It takes `width` vectors in one pass, and memory for as many long ones.
+/// This rank's rows of a tall matrix, which is taken less its means.
 template <class Real>
-std::unique_ptr<Operator<Real>> dense_operator(const Tools<Real>& tools, linalg::Matrix<const Real> a, Index width);
+struct DenseRows {
+  linalg::Matrix<const Real> a;
+  Means means;
+};
+
+/// The rows that a dense operator centres at a time.
+Index centred_rows(Index own_rows, Index cols);
+
+/// It takes `width` vectors in one pass, and memory for as many long ones.
+template <class Real>
+std::unique_ptr<Operator<Real>> dense_operator(const Tools<Real>& tools, DenseRows<Real> rows, Index width);
 
 /// For this rank's rows `a`, less `means` in every row if there are any. The rows are not changed for that.
 template <class Real>

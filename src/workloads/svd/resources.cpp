@@ -4,7 +4,6 @@
 
 #include <tributary/device/random.hpp>
 #include <tributary/device/runtime.hpp>
-#include <tributary/linalg/elementwise.hpp>
 
 namespace tributary::svd {
 
@@ -62,13 +61,13 @@ StreamResources<Real>::StreamResources(const Stream& queue, comm::Communicator& 
 
 template <class Real>
 linalg::Matrix<Real> StreamResources<Real>::copied_rows(const Task<Real>& task, Index first, Index count) const {
-  linalg::copy(stream, task.a.row_block(first, count), block(count), linalg::Part::all, task.exponent);
+  task.copy_rows(stream, first, block(count));
   return block(count);
 }
 
 template <class Real>
 linalg::Matrix<const Real> StreamResources<Real>::scaled_rows(const Task<Real>& task, Index first, Index count) const {
-  if (task.exponent == 0) return task.a.row_block(first, count);
+  if (!task.needs_copy()) return task.a.row_block(first, count);
   return copied_rows(task, first, count);
 }
 

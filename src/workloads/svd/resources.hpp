@@ -35,7 +35,7 @@ struct StreamResources {
     });
   }
 
-  /// At most `cuts.copy_rows` rows of the task's scaled matrix: a copy in `block`, or if they need no scaling,
+  /// At most `cuts.copy_rows` rows of the task's scaled matrix: a copy in `block`, or if they need no change,
   /// themselves.
   Matrix copied_rows(const Task<Real>& task, Index first, Index count) const;
   linalg::Matrix<const Real> scaled_rows(const Task<Real>& task, Index first, Index count) const;
@@ -66,9 +66,16 @@ struct Task {
   Real* discrepancy() const { return last_diagonal(); }  ///< for `gram`: (AT A) probe - AT (A probe)
   Real* magnitude() const { return report.data() + 3 * cols; }
 
+  bool needs_copy() const { return exponent != 0 || means.high != nullptr; }
+  /// Queues a copy of the rows that the routes work on, from row `first`.
+  void copy_rows(const Stream& stream, Index first, linalg::Matrix<Real> to) const {
+    copy_centred(stream, a, means, first, to, exponent);
+  }
+
   Index cols;
   linalg::Matrix<const Real> a;
-  int exponent = 0;  ///< the routes work on 2^exponent a
+  Means means;
+  int exponent = 0;  ///< the routes work on 2^exponent (a less its means)
   Buffer<Real> gram, probed, report, u, vt;
   Buffer<int> failed;
 };

@@ -9,7 +9,6 @@
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/kernels/shapes.hpp>
-#include <tributary/linalg/elementwise.hpp>
 #include <tributary/workloads/svd/cholesky_routes.hpp>
 #include <tributary/workloads/svd/guard.hpp>
 #include <tributary/workloads/svd/tsqr.hpp>
@@ -105,7 +104,7 @@ struct Solver<Real>::State {
       progress.has_gram = true;
     }
     if (progress.stage == Stage::scale) {
-      linalg::largest_magnitude(on.stream, task.a, task.magnitude());
+      largest_centred(on.stream, task.a, task.means, task.magnitude());
     } else if (progress.stage == Stage::screen) {
       screen(on, task);
     } else if (progress.factors.method == Method::gram) {
@@ -259,7 +258,7 @@ Footprint Solver<Real>::footprint(const Problem& problem, Index streams, int ran
 }
 
 template <class Real>
-void Solver<Real>::solve(const std::vector<linalg::Matrix<const Real>>& matrices) {
+void Solver<Real>::solve(const std::vector<linalg::Matrix<const Real>>& matrices, const std::vector<Means>& means) {
   auto& state = *state_;
   constexpr const char* name = "tributary::svd::Solver::solve";
   kernels::require_length(name, "the list of matrices", std::ssize(matrices), state.problem.count);
@@ -276,6 +275,7 @@ void Solver<Real>::solve(const std::vector<linalg::Matrix<const Real>>& matrices
   for (std::size_t i = 0; i < state.all.size(); ++i) {
     auto& progress = state.all[i];
     progress.task.a = matrices.at(i);
+    progress.task.means = means.empty() ? Means() : means.at(i);
     progress.task.exponent = 0;
     progress.factors.method = state.problem.method == Method::automatic ? Method::gram : state.problem.method;
     progress.is_done = progress.is_scale_known = progress.has_gram = progress.has_probe = false;

@@ -7,6 +7,7 @@
 
 #include <tributary/comm/communicator.hpp>
 #include <tributary/linalg/dense.hpp>
+#include <tributary/workloads/svd/centring.hpp>
 
 namespace tributary::svd {
 
@@ -57,8 +58,9 @@ class Solver {
 
   /// Collective. Deals this rank's rows of `count` matrices round the streams, and returns when all are done. The host
   /// waits once for each route or test that a matrix tries, after queuing that for every matrix. A matrix that is not
-  /// finite is an InputError.
-  void solve(const std::vector<linalg::Matrix<const Real>>& matrices);
+  /// finite is an InputError. Each is taken less its `means`, if any are given, without being changed.
+  void solve(const std::vector<linalg::Matrix<const Real>>& matrices) { solve(matrices, {}); }
+  void solve(const std::vector<linalg::Matrix<const Real>>& matrices, const std::vector<Means>& means);
 
   const Factors<Real>& factors(Index matrix) const;
 

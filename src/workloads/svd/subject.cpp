@@ -5,7 +5,6 @@
 #include <tributary/device/runtime.hpp>
 #include <tributary/linalg/elementwise.hpp>
 #include <tributary/linalg/sparse.hpp>
-#include <tributary/workloads/svd/centring.hpp>
 
 namespace tributary::svd {
 namespace {
@@ -28,37 +27,43 @@ class DenseSubject final : public Subject<Real> {
     this->layout_ = {Side::split(m, data.own()), Side::whole(n), data.is_wide()};
   }
 
-  Footprint footprint(Index block) const override {
+  Footprint footprint(const LanczosPlan& plan) const override {
     const Index n = this->layout_.cols.total;
     const double rows = data_.stride();
     const bool is_copied = options_.is_checked || !device::build().runs_on_host;
-    return {rows * (n + block) * sizeof(Real) + data_.filling_bytes(sizeof(Real)) +
+    const double centred = has_copy(plan) ? rows : options_.is_centred ? centred_rows(data_.stride(), n) : 0;
+    return {(rows * (n + plan.block) + centred * n) * sizeof(Real) + data_.filling_bytes(sizeof(Real)) +
                 (options_.is_centred ? Centring<Real>::bytes(data_.stride(), n, data_.is_wide()) : 0),
             is_copied ? rows * n * sizeof(double) : 0};
   }
 
-  std::unique_ptr<Operator<Real>> load(const Tools<Real>& tools, Index block) override {
+  std::unique_ptr<Operator<Real>> load(const Tools<Real>& tools, const LanczosPlan& plan) override {
     const Index n = this->layout_.cols.total;
     memory_ = {"tributary::svd::matrix", data_.stride() * n};
     a_ = {memory_.data(), data_.own().count, n, data_.stride()};
     data_.fill(tools.stream, a_, 0);
-    scale_by(tools, a_, false);
+    scale_by(tools, {}, false);
     if (options_.is_centred) {
-      centring_.emplace(a_, data_.is_wide(), data_.rows());
-      prepare(tools);
-      scale_by(tools, dense(), true);
+      auto& centring = centring_.emplace(a_, data_.is_wide(), data_.rows());
+      centring.run(tools.stream, tools.comm);
+      scale_by(tools, centring.on_device(), true);
     }
-    return dense_operator(tools, dense(), block);
+    if (has_copy(plan)) copy_ = {"tributary::svd::centred", memory_.size()};
+    return dense_operator(tools, dense(), plan.block);
   }
 
-  linalg::Matrix<const Real> dense() const override {
-    return centring_ ? centring_->centred() : linalg::Matrix<const Real>(a_);
+  DenseRows<Real> dense() const override {
+    if (copy_.size() > 0) return {copy(), {}};
+    return {a_, centring_ ? centring_->on_device() : Means()};
   }
   void prepare(const Tools<Real>& tools) override {
-    if (centring_) centring_->run(tools.stream, tools.comm);
+    if (!centring_) return;
+    centring_->run(tools.stream, tools.comm);
+    if (copy_.size() > 0) copy_centred<Real>(tools.stream, a_, centring_->on_device(), 0, copy());
   }
   void poison(const Stream& stream) override {
     if (centring_) centring_->poison(stream);
+    if (copy_.size() > 0) stream.poison(copy_.data(), copy_.size());
   }
 
   std::vector<double> means(const Tools<Real>& tools) const override {
@@ -85,10 +90,14 @@ class DenseSubject final : public Subject<Real> {
   }
 
  private:
-  /// Scales the matrix as `gauge` asks, unless that is near enough.
-  void scale_by(const Tools<Real>& tools, linalg::Matrix<const Real> gauge, bool is_bounded) {
+  /// Lanczos reads the matrix so often that it pays to centre it once.
+  bool has_copy(const LanczosPlan& plan) const { return options_.is_centred && plan.most_iterations > 0; }
+  linalg::Matrix<Real> copy() const { return {copy_.data(), a_.rows, a_.cols, a_.stride}; }
+
+  /// Brings the largest entry less `means` near 1.
+  void scale_by(const Tools<Real>& tools, Means means, bool is_bounded) {
     const Buffer<Real> largest("tributary::svd::magnitude", 1);
-    linalg::largest_magnitude(tools.stream, gauge, largest.data());
+    largest_centred<Real>(tools.stream, a_, means, largest.data());
     const int exponent =
         exponent_for<Real>(tools.comm.world().max(download(tools.stream, largest.data(), 1).front()), is_bounded);
     if (std::abs(exponent) <= 4) return;
@@ -98,7 +107,7 @@ class DenseSubject final : public Subject<Real> {
 
   const Options& options_;
   const Data& data_;
-  Buffer<Real> memory_;
+  Buffer<Real> memory_, copy_;
   linalg::Matrix<Real> a_;
   std::optional<Centring<Real>> centring_;
 };
@@ -115,14 +124,14 @@ class SparseSubject final : public Subject<Real> {
                      static_cast<Index>(world_.sum(static_cast<double>(share_.shape().nonzeros)))};
   }
 
-  Footprint footprint(Index /*block*/) const override {
+  Footprint footprint(const LanczosPlan& /*plan*/) const override {
     const auto& shape = share_.shape();
     const auto need = linalg::sparse_footprint<Real>(path_, shape);
     return {need.device + (kernels::sparse_strip + 1.0) * (shape.rows + shape.cols) * sizeof(Real),
             need.host + shape.bytes(sizeof(Real)) + 64.0 * shape.cols};
   }
 
-  std::unique_ptr<Operator<Real>> load(const Tools<Real>& tools, Index /*block*/) override {
+  std::unique_ptr<Operator<Real>> load(const Tools<Real>& tools, const LanczosPlan& /*plan*/) override {
     world_.together([&] { rows_ = share_.load<Real>(); });
     auto& layout = this->layout_;
     layout.nonzeros = static_cast<Index>(world_.sum(static_cast<double>(rows_->nonzeros())));

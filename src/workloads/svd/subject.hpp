@@ -23,12 +23,12 @@ class Subject {
   const Layout& layout() const { return layout_; }
   /// What is stored is 2^exponent times the user's.
   int exponent() const { return exponent_; }
-  virtual Footprint footprint(Index block) const = 0;
+  virtual Footprint footprint(const LanczosPlan& plan) const = 0;
 
-  /// Loads it, and returns its products, which take `block` vectors at a time.
-  virtual std::unique_ptr<Operator<Real>> load(const Tools<Real>& tools, Index block) = 0;
+  /// Loads it, and returns its products.
+  virtual std::unique_ptr<Operator<Real>> load(const Tools<Real>& tools, const LanczosPlan& plan) = 0;
   /// What those multiply by, if it is dense.
-  virtual linalg::Matrix<const Real> dense() const { return {}; }
+  virtual DenseRows<Real> dense() const { return {}; }
 
   /// Queues the part of a timed step that comes before the solver, or spoils its output.
   virtual void prepare(const Tools<Real>& /*tools*/) {}

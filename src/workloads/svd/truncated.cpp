@@ -69,8 +69,7 @@ TruncatedPlan::TruncatedPlan(const TruncatedProblem& problem, const comm::World&
 
 template <class Real>
 TruncatedSolver<Real>::TruncatedSolver(const Tools<Real>& tools, const TruncatedProblem& problem,
-                                       const TruncatedPlan& plan, Operator<Real>& matrix,
-                                       linalg::Matrix<const Real> dense)
+                                       const TruncatedPlan& plan, Operator<Real>& matrix, DenseRows<Real> dense)
     : on_(tools),
       problem_(problem),
       plan_(plan),
@@ -79,8 +78,9 @@ TruncatedSolver<Real>::TruncatedSolver(const Tools<Real>& tools, const Truncated
       long_(tools, "tributary::svd::u", problem.long_side, plan.kept) {
   if (!plan.has_gram) return;
   gram_.emplace(on_.stream, on_.comm, gram_problem(problem, has_device_vectors(problem)), 1);
-  task_.emplace(gram_problem(problem, false), dense.rows).a = dense;
-  staging_ = {"tributary::svd::staging", dense.cols * dense.cols, Memory::pinned};
+  task_.emplace(gram_problem(problem, false), dense.a.rows).a = dense.a;
+  task_->means = dense.means;
+  staging_ = {"tributary::svd::staging", dense.a.cols * dense.a.cols, Memory::pinned};
 }
 
 template <class Real>

@@ -38,7 +38,7 @@ class TruncatedSolver {
   /// `dense` is this rank's rows of T, if the plan has the Gram route. The entries must be far from overflow and
   /// underflow, even in their fourth powers. `matrix` outlives this.
   TruncatedSolver(const Tools<Real>& tools, const TruncatedProblem& problem, const TruncatedPlan& plan,
-                  Operator<Real>& matrix, linalg::Matrix<const Real> dense);
+                  Operator<Real>& matrix, DenseRows<Real> dense);
   static Footprint footprint(const TruncatedProblem& problem, const TruncatedPlan& plan, int ranks);
 
   /// Collective. Returns when all is done.

@@ -29,7 +29,7 @@ class TruncatedCase final : public Case {
   }
 
   Footprint footprint() const override {
-    const auto stored = subject_->footprint(plan_.lanczos.block);
+    const auto stored = subject_->footprint(plan_.lanczos);
     const auto solver = TruncatedSolver<Real>::footprint(problem_, plan_, world_.size());
     const auto products = linalg::footprint_of(context_.linalg, {}, sizeof(Real));
     const double on_host = 16.0 * (problem_.rank + 2) * (problem_.long_side.own.count + problem_.short_side.own.count);
@@ -46,7 +46,7 @@ class TruncatedCase final : public Case {
     dense_ = linalg::make_dense<Real>(stream, context_.linalg);
     const bool is_blas = device::build().runs_on_host && context_.linalg == linalg::Path::vendor;
     tools_ = std::make_unique<Tools<Real>>(Tools<Real>{stream, context_.comm, *dense_, is_blas});
-    operator_ = subject_->load(*tools_, plan_.lanczos.block);
+    operator_ = subject_->load(*tools_, plan_.lanczos);
     solver_ = std::make_unique<TruncatedSolver<Real>>(*tools_, problem_, plan_, *operator_, subject_->dense());
   }
 

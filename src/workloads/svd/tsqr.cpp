@@ -111,7 +111,7 @@ void Tsqr<Real>::reduce(const Node& node, Task<Real>& task, Matrix to) {
     return linalg::copy<Real>(on_.stream, rows_in(on_.spare, to.rows), to);
   }
   if (node.parts.empty()) {
-    linalg::copy(on_.stream, task.a.row_block(node.first_row, node.rows), node.factors, Part::all, task.exponent);
+    task.copy_rows(on_.stream, node.first_row, node.factors);
   }
   Index top = 0;
   for (const auto& part : node.parts) {
