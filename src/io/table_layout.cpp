@@ -299,7 +299,9 @@ class Sample {
     if (source_.row_names || source_.header) return source_.row_names.value_or(source_.header == true);
     const bool quoted = rows_[data].text.starts_with('"') && !rows_[data].text.ends_with('"');
     if (!rows_[data].text.starts_with('"') && (header.used < 2 || rows_.size() - data < 2)) return false;
-    const bool may_be_title = separator_ == blanks ? is_phrase(header) : is_sentence(header);
+    // A list has no notes in which to say that a column was dropped.
+    const bool may_be_title =
+        source_.purpose == Purpose::list || (separator_ == blanks ? is_phrase(header) : is_sentence(header));
     std::set<std::string_view> seen;
     return std::all_of(rows_.begin() + data, rows_.end(), [&](const Row& row) {
       const std::string_view name = row.fields[0];

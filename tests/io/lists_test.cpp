@@ -77,5 +77,6 @@ TEST_CASE("ids come in row order from any shape", "[io]") {
   CHECK_THAT(message("0 1.5\n"), mentions("id 1.5"));
   CHECK_THAT(message("0 two\n"), mentions("id \"two\""));
   CHECK_THAT(message("x 1 2\n0 1\n0 1\n"), mentions("data:1"));
+  CHECK_THAT(message("my ids\n2 1 2\n0 1 1\n"), mentions("neither values nor a header"));
   CHECK_THAT(message(npy("|u1", "0,", "")), mentions("no ids"));
 }
