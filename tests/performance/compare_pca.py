@@ -77,7 +77,9 @@ def race(tributary: Tributary, flags: str, files: str, peer: Callable[[], tuple[
     if not error <= TOLERANCE and "randomized" not in name:
         sys.exit(f"{flags}: {name} differs from Tributary by {error:.2g}")
     route = f"{results['method']}, {results.get('iterations', 1)}"
-    print(f"  {flags:30}{show(ours)}  {route:12}{name:30}{show(seconds)}  {seconds / ours:6.2f}x  {error:.0e}", flush=True)
+    print(
+        f"  {flags:30}{show(ours)}  {route:12}{name:30}{show(seconds)}  {seconds / ours:6.2f}x  {error:.0e}", flush=True
+    )
 
 
 def main() -> None:

@@ -129,8 +129,8 @@ double relative_shift(Index cols) {
 
 template <class Real>
 void start_gram(StreamResources<Real>& on, Task<Real>& task) {
-  // A CPU's copy should still be in its cache when it is read.
-  const Index copied = device::build().runs_on_host ? std::min<Index>(on.cuts.copy_rows, 1024) : on.cuts.copy_rows;
+  // A CPU's copy should still be in its cache when it is read, with columns that are no power of two apart.
+  const Index copied = device::build().runs_on_host ? std::min<Index>(on.cuts.copy_rows, 2032) : on.cuts.copy_rows;
   form_gram(on, task, task.needs_copy() ? copied : on.own_rows,
             [&](Index first, Index count) { return on.scaled_rows(task, first, count); });
 }
