@@ -87,6 +87,18 @@ def test_hard_matrices_by_every_route(tmp_path, ranks):
         assert_is_svd(case, sources[key], cases[key].get("vectors"), 1e-8 if "rank" in cases[key] else 1e-11)
 
 
+def test_the_basis_stays_orthonormal_through_many_breakdowns(tmp_path):
+    """With three distinct values, most new Lanczos vectors are rounding errors."""
+    a, rank = matrices()["categories"]
+    np.save(tmp_path / "a.npy", a)
+    cases = {
+        name: {**how, "input": "a.npy", "rank": rank, "center": True, "precision": "f32"}
+        for name, how in ROUTES.items()
+    }
+    for case in run_deck(tmp_path, "svd", cases).cases.values():
+        assert_allclose(case["results"]["singular_values"], np.linalg.svd(centred(a))[1][:rank], rtol=5e-4)
+
+
 def test_generated_rows_are_the_same_in_any_storage_and_on_any_ranks(tmp_path):
     rows = {"rank": 3, "nonzeros": 5, "center": True, "warmup": 0}
     cases = {

@@ -20,6 +20,7 @@ Index combined_rows(Index rows, Index capacity) {
 struct BlockFactor {
   HostMatrix r;
   std::vector<double> shares;  ///< of each column's squared length that is new; at least `least`, but 0 for no length
+  double overlap = 0;          ///< the largest share of a column that lay along the vectors before the block
 };
 
 /// `products` has the block's dot products with `have` orthonormal vectors, and then with itself. A column whose new
@@ -32,6 +33,8 @@ BlockFactor factor_block(const HostMatrix& products, Index have, double least) {
     for (Index i = 0; i <= j; ++i) {
       double rest = products(have + i, j);
       for (Index k = 0; k < have; ++k) rest -= products(k, i) * products(k, j);
+      if (i == j && products(have + j, j) > 0)
+        factor.overlap = std::max(factor.overlap, 1 - rest / products(have + j, j));
       for (Index k = 0; k < i; ++k) rest -= r(k, i) * r(k, j);
       r(i, j) = i == j ? rest : factor.shares[i] > least ? rest / r(i, i) : 0;
     }
@@ -124,7 +127,8 @@ void Basis<Real>::combine(Index first, const HostMatrix& c) {
 template <class Real>
 HostMatrix Basis<Real>::orthonormalise(Index have, Index count, Index recent) {
   constexpr double epsilon = std::numeric_limits<Real>::epsilon();
-  // A pass leaves an error of about epsilon / share, so a column with a smaller share takes another.
+  // A pass leaves an error of about epsilon / share, and passes on the basis's own error times the root of
+  // overlap / share. That factor must be below 1, or the error grows from block to block.
   constexpr double enough = 0.02;
   constexpr int most_passes = 24;  // which only a NaN reaches
   const Matrix block = columns(have, count);
@@ -138,7 +142,7 @@ HostMatrix Basis<Real>::orthonormalise(Index have, Index count, Index recent) {
   std::vector<double> left(count, 1);  // of each column's squared length, over all passes
   for (int pass = 0; pass < most_passes; ++pass) {
     const auto products = dots(columns(0, have + count), block);
-    const auto [r, shares] = factor_block(products, have, std::sqrt(epsilon));
+    const auto [r, shares, overlap] = factor_block(products, have, std::sqrt(epsilon));
     auto step = products;
     step.set_block(have, 0, r);
     step = product(step, terms.block(have, count, 0, count));
@@ -147,7 +151,7 @@ HostMatrix Basis<Real>::orthonormalise(Index have, Index count, Index recent) {
     }
     subtract(columns(0, have), products.block(0, have, 0, count), block);
     combine(have, inverse_of_triangle(r));
-    if (*std::min_element(shares.begin(), shares.end()) >= enough) break;
+    if (*std::min_element(shares.begin(), shares.end()) >= std::max(enough, 4 * overlap)) break;
     for (Index j = 0; j < count; ++j) {
       left[j] *= shares[j];
       if (left[j] > epsilon * epsilon) continue;
