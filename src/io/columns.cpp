@@ -60,6 +60,14 @@ std::int64_t Columns::find(const Source& source, const char* option, const std::
          choices, count_);
 }
 
+std::vector<std::string> Columns::feature_names() const {
+  std::vector<std::string> kept;
+  for (std::int64_t i = 0; i < std::ssize(names_); ++i) {
+    if (feature(i) >= 0) kept.push_back(names_[i]);
+  }
+  return kept;
+}
+
 std::string Columns::describe(std::int64_t column) const {
   if (column >= std::ssize(names_) || names_[column].empty()) return formatted("column {}", column + 1);
   return formatted("column {} ({})", column + 1, excerpt(names_[column]));
@@ -72,7 +80,8 @@ std::string Columns::option_hint(std::int64_t column, bool is_text) const {
   const bool usable = !name.empty() && needs_no_quotes && name != "first" && name != "last" &&
                       std::count(names_.begin(), names_.end(), names_[column]) == 1;
   const std::string spelling = usable ? names_[column] : std::to_string(column + 1);
-  return (features() > 1 ? ", or pass --drop " + spelling : "") +
+  return (features() > 1 ? ", or pass --drop " + spelling + (is_text && column == 0 ? " or --row-names yes" : "")
+                         : "") +
          (is_text && label_ >= 0 ? "; if it is the label, pass --label " + spelling : "");
 }
 

@@ -1,8 +1,25 @@
+#include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
+#include <tributary/workloads/file_options.hpp>
+#include <tributary/workloads/sparse_rows.hpp>
 #include <tributary/workloads/svd/options.hpp>
 
 namespace tributary::svd {
 namespace {
+
+void require_fit_with_rank(const study::Parameters& parameters) {
+  require_beside(parameters, "rank", {"tolerance"});
+  const bool is_sparse = parameters.is("storage", "sparse");
+  if (!parameters.has("rank")) {
+    if (is_sparse) throw InputError("--storage sparse needs --rank: the whole spectrum takes dense rows");
+    return;
+  }
+  if (parameters.count("count") > 1) throw InputError("--rank works on one matrix; drop --count");
+  if (is_sparse && parameters.is("route", "gram")) throw InputError("--route gram takes dense rows; drop --storage sparse");
+  if (is_sparse && !parameters.has("input") && !parameters.has("nonzeros")) {
+    throw InputError("--storage sparse needs --input, or --nonzeros to generate sparse rows");
+  }
+}
 
 std::vector<study::Parameters> resolve(study::Parameters parameters) {
   require_beside(parameters, "input", {"drop"});
@@ -10,13 +27,24 @@ std::vector<study::Parameters> resolve(study::Parameters parameters) {
   if (parameters.has("input") && parameters.has("condition")) {
     throw InputError("--condition generates a matrix and --input reads one; give only one");
   }
+  for (const char* other : {"input", "condition"}) {
+    if (parameters.has("nonzeros") && parameters.has(other)) {
+      throw InputError(formatted("--nonzeros generates sparse rows, so cannot go with --{}; give only one", other));
+    }
+  }
+  require_fit_with_rank(parameters);
+  if (parameters.has("rank") && !parameters.has("tolerance")) {
+    parameters.set("tolerance", parameters.is("precision", "f32") ? promise<float> : 1e-8);
+  }
   return {parameters};
 }
 
 std::vector<std::string> output_files(const study::Parameters& parameters) {
   if (!parameters.has("vectors")) return {};
   const auto& prefix = parameters.text("vectors");
-  return {prefix + ".u.npy", prefix + ".s.npy", prefix + ".vt.npy"};
+  std::vector files{prefix + ".u.npy", prefix + ".s.npy", prefix + ".vt.npy"};
+  if (parameters.flag("center")) files.push_back(prefix + ".means.npy");
+  return files;
 }
 
 }  // namespace
@@ -32,7 +60,13 @@ Options::Options(const study::Parameters& parameters)
       input(parameters.optional_text("input")),
       format(parameters.text("format")),
       drop(parameters.texts("drop")),
-      vector_files(output_files(parameters)) {}
+      vector_files(output_files(parameters)),
+      is_centred(parameters.flag("center")),
+      rank(parameters.optional_count("rank")),
+      nonzeros(parameters.optional_count("nonzeros")),
+      tolerance(parameters.number("tolerance").value_or(0)),
+      is_zipf(parameters.is("distribution", "zipf")),
+      route(named<Route>(route_names, parameters.text("route"))) {}
 
 Workload workload() {
   using study::Kind, study::Role;
@@ -53,8 +87,29 @@ Workload workload() {
        .help = "the route; auto takes the cheapest that keeps every value within 1e-12 (f32: 5e-4) of the largest",
        .choices = method_names,
        .role = Role::variant},
+      {.key = "center",
+       .kind = Kind::flag,
+       .help = "subtract each column's mean first, as PCA does",
+       .aliases = {"centre"}},
+      {.key = "rank", .help = "find only this many of the largest values"},
+      {.key = "tolerance",
+       .kind = Kind::real,
+       .help = "with --rank, the most for each residual, as a share of the largest value; without it, 1e-8 (f32: 5e-4)",
+       .least = 1e-16,
+       .most = 0.1},
+      {.key = "route",
+       .kind = Kind::choice,
+       .help = "how --rank finds them; auto goes by a model of the device",
+       .choices = route_names,
+       .role = Role::variant},
+      storage_option(),
+      nonzeros_option(),
+      distribution_option(),
       {.key = "input", .kind = Kind::input, .help = "your own matrix, in place of a generated one"},
       format_option(),
+      header_option(),
+      row_names_option(),
+      tensor_option(),
       {.key = "drop", .kind = Kind::texts, .help = "a column to leave out; repeatable"},
       {.key = "vectors",
        .kind = Kind::output,
