@@ -1,5 +1,5 @@
 # A new workload is a folder, and its name in this line.
-set(workloads logreg svd embed pipeline allreduce collective links)
+set(workloads logreg svd embed pipeline allreduce collective links train)
 
 foreach(workload IN LISTS workloads)
   add_subdirectory(${workload})

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times Tributary beside the peers that are installed, after confirming that they compute the same answers.
 
-A GPU build meets PyTorch, CuPy and JAX. A CPU build meets NumPy and Dask, with both sides on one thread.
+A GPU build meets PyTorch, FBGEMM, CuPy and JAX. A CPU build meets NumPy, Dask and PyTorch, with all on one thread.
 """
 
 import argparse
@@ -24,9 +24,16 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THRE
 class Tributary:
     def __init__(self, program: str, launcher: str, folder: Path, flags: list[str]) -> None:
         self.flags = flags
+        self.done: dict[tuple[str, int], Any] = {}
         self.program, self.launcher, self.results = program, shlex.split(launcher), folder / "results.json"
 
     def run(self, command: str, ranks: int = 1) -> Any:
+        """Trials that give the same command share its run."""
+        if (command, ranks) not in self.done:
+            self.done[command, ranks] = self.launch(command, ranks)
+        return self.done[command, ranks]
+
+    def launch(self, command: str, ranks: int) -> Any:
         launch = [*self.launcher, "-n", str(ranks)] if ranks > 1 else []
         flags = [] if command == "info" else self.flags
         words = [*launch, self.program, *command.split(), *flags, "--json", str(self.results)]
@@ -52,7 +59,7 @@ def show(seconds: float) -> str:
 
 def confirm(agreement: Any, tributary: Tributary, frameworks: dict[str, Any]) -> None:
     trial = agreement.trial
-    answers = agreement.answers(tributary.run(trial.command)["cases"][0]["results"])
+    answers = agreement.answers(tributary.launch(trial.command, 1)["cases"][0]["results"])
     names = []
     for peer in (peer for peer in trial.peers if peer.framework in frameworks):
         framework = frameworks[peer.framework]
@@ -65,13 +72,21 @@ def confirm(agreement: Any, tributary: Tributary, frameworks: dict[str, Any]) ->
     print(f"{trial.name}: the same answers, to {agreement.tolerance:g}, from {', '.join(names) or 'no peer'}")
 
 
+def describe_part(part: str, results: dict[str, Any], limits: dict[str, float]) -> str:
+    """What goes beside the time of a part of a training step."""
+    if part == "lookup":
+        return f"  {results['lookup_gb_s'] / limits['read_gb_s']:.1%} of read_gb_s"
+    alone = {**results["phase_seconds"], "of which sort": results["sort_seconds"], "fetch": results["fetch_seconds"]}
+    return "  alone: " + ", ".join(f"{name} {show(seconds).strip()}" for name, seconds in alone.items() if seconds)
+
+
 def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> dict[str, float]:
     """Prints every time, and returns them by name."""
     print(f"\n{trial.name}{', per batch' if trial.batches else ''}: tributary {trial.command}")
     run = tributary.run(trial.command, trial.ranks)
     times = {}
     for case in run["cases"]:
-        seconds = case["results"]["seconds_per_batch"] if trial.batches else case["seconds"]["median"]
+        seconds = trial.per_batch(case["results"]) if trial.batches else case["seconds"]["median"]
         name = "Tributary" + case["id"].removeprefix(case["name"])
         times[name] = seconds
         share = f"  {case['efficiency']:.1%} of {case['limit']}" if case["efficiency"] else ""
@@ -79,8 +94,10 @@ def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> dict[s
             share += f", by {case['results']['method']}"
         if "over_ideal" in case["results"]:
             share += f", {case['results']['over_ideal']:+.1%} from its ideal time"
+        if "lookup_gb_s" in case["results"]:
+            share = describe_part(trial.name.split()[-1], case["results"], run["limits"])
         print(f"  {name:28}{show(seconds)}{share}")
-    ours = min(times.values())  # the best of the trial's variants
+    ours, slowest = min(times.values()), max(times.values())  # of the trial's variants
     for finding in run["findings"]:
         print(f"  => {finding}")
     peers = [peer for peer in trial.peers if peer.framework in frameworks]
@@ -91,14 +108,19 @@ def race(trial: Any, tributary: Tributary, frameworks: dict[str, Any]) -> dict[s
         seconds = median_seconds(peer.prepare(framework, *inputs), framework.wait) / (trial.batches or 1)
         framework.release()
         times[peer.name] = seconds
+        against_slowest = f" ({seconds / slowest:.2f}x Tributary's slowest)" * (slowest > ours)
         groups.setdefault(peer.group, []).append((seconds, peer.name))
-        print(f"  {peer.name:28}{show(seconds)}  {seconds / ours:6.2f}x")
+        print(f"  {peer.name:28}{show(seconds)}  {seconds / ours:6.2f}x{against_slowest}")
     for group, entrants in groups.items():
         seconds, name = min(entrants)
         print(
             f"  => {seconds / ours:.3f}x the fastest {'' if group == 'best' else group + ' '}peer, {name}", flush=True
         )
     return times
+
+
+def leave_out_compiled(trial: Any) -> None:
+    trial.peers = [peer for peer in trial.peers if peer.name != "PyTorch compiled"]
 
 
 def main() -> None:
@@ -110,6 +132,7 @@ def main() -> None:
     parser.add_argument(
         "--no-check", action="store_true", help="skip Tributary's own checks, which take most of the time"
     )
+    parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile, which is slow to start")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         tributary = Tributary(arguments.program, arguments.launcher, Path(folder), ["--no-check"] * arguments.no_check)
@@ -126,8 +149,12 @@ def main() -> None:
         print(f"{info['provenance']['ranks'][0]['device']}; {', '.join(versions)}; limits {info['limits']}")
         known = list(trials.on_gpu(Path(folder)) if on_gpu else trials.on_cpu())
         chosen = [trial for name in arguments.names or [""] for trial in known if trial.name.startswith(name)]
+        for trial in chosen if arguments.no_compile else []:
+            leave_out_compiled(trial)
         for agreement in trials.agreements(Path(folder)):
-            if any(trial.peers and trial.command.startswith(agreement.trial.name) for trial in chosen):
+            if arguments.no_compile:
+                leave_out_compiled(agreement.trial)
+            if any(trial.peers and trial.command.startswith(agreement.trial.name.split()[0]) for trial in chosen):
                 confirm(agreement, tributary, frameworks)
         times = {trial.grid_width: race(trial, tributary, frameworks) for trial in chosen}
         if arguments.picture and (grid := {width: times[width] for width in times if width}):

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from peers import embed, logreg, pipeline, svd
+from peers import embed, logreg, pipeline, svd, train
 from peers.frameworks import Peer
 
 RANDOM = np.random.default_rng(1)
 GRID_BYTES = 10**9
 GRID_WIDTHS = 2, 3, 5, 8, 16, 24, 33, 64, 65, 100, 129, 256, 500, 1000, 2000, 2100, 4000
+TRAIN_STEPS = 4  # of the peers
 TYPES = {"f32": np.float32, "f64": np.float64}
 
 
@@ -25,6 +27,7 @@ class Trial:
     batches: int = 0  # if times are per batch: how many the peers run
     ranks: int = 1
     grid_width: int = 0  # if it is a point of the grid of shapes
+    per_batch: Callable[[dict[str, Any]], float] = lambda results: results["seconds_per_batch"]
 
 
 def logreg_inputs(rows: int, cols: int, precision: str) -> tuple[Any, ...]:
@@ -63,6 +66,37 @@ def shapes(paths: str) -> Iterator[Trial]:
         yield shape_trial(f"grid {cols}", GRID_BYTES // (8 * cols), cols, paths, cols)
 
 
+@lru_cache(1)
+def train_inputs(tables: int, vocab: int, batch: int, layers: str, distribution: str) -> tuple[Any, ...]:
+    draws = RANDOM.random((TRAIN_STEPS, batch, tables, 20))
+    ids = (np.expm1(draws * np.log1p(vocab)) if distribution == "zipf" else draws * vocab).astype(np.int64)
+    widths = [64 * tables, *map(int, layers.split("x")), 1]
+    parameters = [
+        (RANDOM.uniform(-1, 1, shape) / inputs**0.5).astype(np.float32)
+        for inputs, outputs in pairwise(widths)
+        for shape in [(outputs, inputs), outputs]
+    ]
+    labels = (RANDOM.random((TRAIN_STEPS, batch)) < 0.3).astype(np.float32)
+    rows = RANDOM.uniform(-0.25, 0.25, (tables, 1000, 64)).astype(np.float32)
+    return (train.Problem(ids, labels, rows, vocab, parameters, 0.25),)
+
+
+def training(name: str, tables: int, vocab: int, batch: int, layers: str, flags: str = "") -> Iterator[Trial]:
+    """The lookup; that with its backward pass and update; and the whole step. One run of Tributary gives all three."""
+    parts: dict[str, tuple[Any, Callable[[dict[str, Any]], float]]] = {
+        "lookup": (train.lookup, lambda results: results["phase_seconds"]["lookup"]),
+        "sparse": (train.sparse, lambda results: results["sparse_seconds"]),
+        "step": (train.whole, lambda results: results["seconds_per_step"]),
+    }
+    for distribution in "uniform", "zipf":
+        sizes = f"--tables {tables} --vocab {vocab} --batch-size {batch} --layers {layers}"
+        command = f"train {sizes} --distribution {distribution} {flags}"
+        inputs = partial(train_inputs, tables, vocab, batch, layers, distribution)
+        for title, (part, figure) in parts.items():
+            peers = train.peers(part)
+            yield Trial(f"{name} {distribution} {title}", command, peers, inputs, TRAIN_STEPS, per_batch=figure)
+
+
 def on_gpu(folder: Path) -> Iterator[Trial]:
     yield logreg_trial("logreg 1e7 x 100", 10**7, 100, flags="--streams 1,4")
     yield logreg_trial("logreg 1e6 x 100", 10**6, 100)
@@ -95,6 +129,7 @@ def on_gpu(folder: Path) -> Iterator[Trial]:
     yield Trial("pipeline host link", f"{stages} --batches 12 --link host --repeat 3")
     reference = "--count 138e6 --in-place true -n 1 --warmup 2 --repeat 10"
     yield Trial("allreduce 552 MB, 4 ranks", f"allreduce {reference} --comm mpi,mpi-staged", ranks=4)
+    yield from training("train", 26, 10**6, 8192, "512x256", "--linalg vendor,portable")
     yield from paths_on_gpu()
     yield from shapes("vendor,portable")
 
@@ -124,6 +159,7 @@ def on_cpu() -> Iterator[Trial]:
     inputs = partial(embed_inputs, 10**6, 20)
     yield Trial("embed replicated", "embed --vocab 1e6 --batches 20", embed.DEVICE_TABLE_PEERS, inputs, 20)
     yield Trial("pipeline", "pipeline", pipeline.PEERS, partial(pipeline.inputs, 6, 400, 200, 5000))
+    yield from training("train", 8, 10**5, 1024, "256x128")
     yield from shapes("auto")
 
 
@@ -155,3 +191,12 @@ def agreements(folder: Path) -> Iterator[Agreement]:
     command = "pipeline --batches 3 --batch-size 50 --dim 20 --components 300"
     trial = Trial("pipeline", command, pipeline.PEERS, partial(pipeline.inputs, 3, 50, 20, 300))
     yield Agreement(trial, lambda results: [results["loss"], results["correct"]], 1e-5)
+    small = (
+        f"train --tables 3 --vocab 300 --embedding-dim 16 --bag 5 --batch-size 96 --layers 32x8 --dump {folder}/train"
+    )
+    for optimizer, rate in ("sgd", 0.5), ("adagrad", 0.02):
+        command = f"{small} --distribution zipf --optimizer {optimizer} --learning-rate {rate}"
+        peers = [peer for peer in train.peers(train.whole) if optimizer == "sgd" or peer.group == "eager"]
+        problem = partial(train.Problem.from_dump, folder / "train", 3, rate, optimizer == "adagrad")
+        trial = Trial(f"train {optimizer}", command, peers, partial(lambda load: (load(),), problem))
+        yield Agreement(trial, lambda results: [results["losses"]], 1e-5)

@@ -35,6 +35,16 @@ def _torch(torch: Any, on_gpu: bool) -> Framework | None:
     )
 
 
+def _torch_on_cpu(_: Any, on_gpu: bool) -> Framework | None:
+    torch = importlib.import_module("torch")
+    torch.set_grad_enabled(False)
+    return None if on_gpu else Framework(torch, torch.from_numpy, lambda tensor: tensor.numpy(), lambda _: None)
+
+
+def _fbgemm(_: Any, on_gpu: bool) -> Framework | None:
+    return (_torch if on_gpu else _torch_on_cpu)(importlib.import_module("torch"), on_gpu)
+
+
 def _cupy(cupy: Any, on_gpu: bool) -> Framework | None:
     if not on_gpu:
         return None
@@ -57,7 +67,8 @@ def _on_cpu(module: Any, on_gpu: bool) -> Framework | None:
 def installed(on_gpu: bool) -> dict[str, Framework]:
     """Those that run where Tributary does, by the name of their module."""
     found = {}
-    for name, adapt in {"torch": _torch, "cupy": _cupy, "jax": _jax, "numpy": _on_cpu, "dask.array": _on_cpu}.items():
+    adapters = {"torch": _torch, "torch.cpu": _torch_on_cpu, "fbgemm_gpu": _fbgemm, "cupy": _cupy, "jax": _jax}
+    for name, adapt in {**adapters, "numpy": _on_cpu, "dask.array": _on_cpu}.items():
         try:
             framework = adapt(importlib.import_module(name), on_gpu)
         except ImportError:

@@ -1,0 +1,212 @@
+#include <cmath>
+
+#include <tributary/comm/placement.hpp>
+#include <tributary/io/format.hpp>
+#include <tributary/workloads/train/check.hpp>
+#include <tributary/workloads/train/dump.hpp>
+
+namespace tributary::train {
+namespace {
+
+constexpr const char* steps_complete = "tributary::train: the steps are complete";
+
+/// The first step whose loss is not finite or has exploded, if there is one. A spike that passes is allowed.
+std::optional<Index> diverged_step(const std::vector<double>& losses) {
+  constexpr double most_in_passing = 1000, most_at_end = 10;
+  const double start = std::max(losses.front(), std::log(2.0));
+  for (Index step = 0; step < std::ssize(losses); ++step) {
+    if (!(losses[step] <= start * (step + 1 < std::ssize(losses) ? most_in_passing : most_at_end))) return step;
+  }
+  return std::nullopt;
+}
+
+template <class Real>
+class TrainCase final : public Case {
+ public:
+  explicit TrainCase(const Context& context)
+      : context_(context),
+        options_(context.parameters),
+        own_data_(settle_sizes()),
+        model_(options_),
+        split_(model_, options_.placement, context.world.rank(), context.world.size()),
+        samples_(model_, options_.is_zipf, std::move(own_data_)) {
+    if (options_.dump) require_dumpable(model_, sizeof(Real));
+    context.ignore_lone_transport();
+    context.ignore("streams", "--schedule settles the streams");
+    if (split_.ranks > 1) return;
+    context.ignore("placement", "one rank holds everything");
+    context.ignore("bucket-bytes", "one rank sends nothing");
+  }
+
+  Footprint footprint() const override { return footprint_of(split_); }
+
+  std::string data_shape() const override {
+    const double bytes = 1.0 * model_.inputs() * model_.vocab * sizeof(Real);
+    return formatted("{} of {} x {} take {}, and {}; this is {}", study::counted(model_.tables, "table"), model_.vocab,
+                     model_.width, with_unit(bytes, study::Unit::bytes), ranks_that_would_do(),
+                     "a run on " + study::counted(split_.ranks, "rank"));
+  }
+
+  void set_up() override {
+    trainer_.emplace(context_, options_, model_, split_, samples_);
+    if (!trainer_->stream().is_asynchronous()) context_.ignore("schedule", "the streams take turns either way");
+  }
+
+  void time_parts(const Stopwatch& stopwatch) override {
+    const auto finish = [&] { trainer_->wait(steps_complete); };
+    prepare(), enqueue(), finish();  // so that each part finds real data
+    const Index turns = std::min<Index>(model_.steps, device::build().runs_on_host ? 2 : 10);
+    for (const auto& part : trainer_->parts()) {
+      const auto queue = [&] {
+        for (Index step = 0; step < turns; ++step) part.second(step);
+      };
+      alone_.emplace_back(part.first, part.second ? stopwatch({queue, finish}).median / turns : 0);
+    }
+    const auto of_step = [&](Extent extent) {
+      const auto queue = [&] { trainer_->queue_steps(extent); };
+      return stopwatch({queue, finish, [&] { trainer_->restore(); }}).median / model_.steps;
+    };
+    sparse_seconds_ = of_step(Extent::sparse);
+    if (split_.ranks > 1) silent_seconds_ = of_step(Extent::silent);
+  }
+
+  void prepare() override { trainer_->restore(), trainer_->poison(); }
+  void enqueue() override { trainer_->queue_steps(); }
+  void finish() override { trainer_->wait(steps_complete); }
+
+  study::Check check() override {
+    if (diverged_step(timed_losses())) return {INFINITY, 0, "the losses"};
+    return check_training(context_.world, model_, split_, *trainer_);
+  }
+
+  void report(const measure::Timing& timing, study::CaseResult& result) override {
+    const auto& losses = timed_losses();
+    if (const auto step = diverged_step(losses); step && *step > 0) {
+      result.status = study::Status::failed;
+      result.reason =
+          formatted("the training diverged: the loss went from {:.3g} to {:.3g} in {}; lower --learning-rate",
+                    losses.front(), losses[*step], study::counted(*step, "step"));
+    }
+    const double seconds = timing.seconds.median / model_.steps;
+    result.fom = model_.batch / seconds;
+    result.fom_unit = "samples/s";
+    result.work = work();
+    result.has_even_shares = options_.placement == Placement::replicated ||
+                             (options_.placement == Placement::table && model_.tables % split_.ranks == 0);
+    result.has_even_shares &= model_.batch % split_.ranks == 0 && !options_.input;
+
+    auto& results = result.results;
+    auto phases = alone_;
+    std::erase_if(phases, [](const auto& part) { return part.first == "sort" || part.first == "fetch"; });
+    const double lookup_bytes =
+        1.0 * split_.tables.count * split_.pooled.count *
+        ((model_.bag * row_share() + 1) * model_.width * sizeof(Real) + model_.bag * sizeof(Id));
+    results.set("losses", losses);
+    results.set("loss", losses.back());
+    results.set("seconds_per_step", seconds);
+    results.set("phase_seconds", phases);
+    results.set("sort_seconds", alone("sort"));
+    results.set("fetch_seconds", alone("fetch"));
+    results.set("sparse_seconds", sparse_seconds_);
+    results.set("comm_seconds", alone("exchange") + alone("reduce"));
+    results.set("exposed_comm_fraction", split_.ranks > 1 ? std::max(0.0, 1 - silent_seconds_ / seconds) : 0.0);
+    results.set("lookup_gb_s", 1e-9 * context_.world.max(lookup_bytes) / alone("lookup"));
+    results.set("exchange_bytes", model_.batch * model_.inputs() * Index{sizeof(Real)});
+    results.set("reduce_bytes", model_.parameters() * Index{sizeof(Real)});
+    results.set("device_bytes", static_cast<Index>(context_.world.max(footprint().device)));
+    results.set("path", context_.parameters.text("variant") + ", " + context_.linalg_name());
+  }
+
+  void save() override {
+    if (!options_.dump) return;
+    context_.world.together([&] {
+      if (context_.world.is_root()) dump<Real>(*options_.dump, model_, samples_);
+    });
+  }
+
+ private:
+  OwnData settle_sizes() {
+    options_.batch_size = options_.global_size(context_.world, "batch-size", options_.batch_size);
+    return {};
+  }
+
+  Footprint footprint_of(const Split& split) const {
+    const auto own = Trainer<Real>::footprint(context_, options_, model_, split);
+    const auto check = options_.is_checked ? footprint_of_check<Real>(model_, split) : Footprint{};
+    return {own.device + check.device, own.host + check.host};
+  }
+
+  /// With this placement if it can, or else with the next that splits the tables more finely.
+  std::string ranks_that_would_do() const {
+    constexpr int most_ranks = 1 << 20;
+    const double room = context_.world.min(device::free_bytes());
+    const auto fits = [&](Placement placement, int ranks) {
+      const auto need = footprint_of({model_, placement, 0, ranks});
+      return need.device + (device::properties().has_own_memory ? 0 : need.host) <= room;
+    };
+    for (const Placement placement : {options_.placement, Placement::table, Placement::row}) {
+      for (int ranks = 1; ranks <= most_ranks; ranks += 1 + ranks / 64) {
+        if (!fits(placement, ranks)) continue;
+        return formatted("{} with {} each would do{}", study::counted(ranks, "rank"),
+                         with_unit(room, study::Unit::bytes),
+                         placement == options_.placement ? ""
+                         : placement == Placement::row   ? " under --placement row"
+                                                         : " under --placement table");
+      }
+    }
+    return "no number of ranks would do at this --batch-size and --steps";
+  }
+
+  /// Collective, at first. The check runs the steps again.
+  const std::vector<double>& timed_losses() {
+    if (losses_.empty()) losses_ = trainer_->layers.losses(trainer_->stream()), context_.world.sum(losses_);
+    return losses_;
+  }
+
+  double alone(const std::string& name) const {
+    return std::find_if(alone_.begin(), alone_.end(), [&](const auto& part) { return part.first == name; })->second;
+  }
+
+  double row_share() const { return 1.0 * split_.rows.count / model_.vocab; }
+
+  /// A row that a step uses is read twice and written once; a cache may hold it for its other uses. The first step
+  /// stands for all.
+  study::Work work() const {
+    const Index uses = model_.batch * model_.bag;
+    double rows = 0, weights = 0, signals = model_.inputs();
+    for (Index table = 0; table < split_.tables.count; ++table) {
+      std::vector<bool> is_used(split_.rows.count);
+      for (const Id id : std::span(trainer_->batches.ids(0) + table * uses, uses)) {
+        const Index row = id - split_.rows.first;
+        if (row >= 0 && row < split_.rows.count && !is_used[row]) is_used[row] = true, ++rows;
+      }
+    }
+    rows = context_.world.sum(rows) / (options_.placement == Placement::replicated ? split_.ranks : 1);
+    for (const Layer& layer : model_.layers) weights += 1.0 * layer.inputs * layer.outputs, signals += layer.outputs;
+    const double row_bytes = rows * model_.width * sizeof(Real),
+                 signal_bytes = 2 * signals * model_.batch * sizeof(Real);
+    return {.bytes = model_.steps * (3 * row_bytes + 2 * signal_bytes),
+            .flops = 6 * weights * model_.batch * model_.steps,
+            .link_bytes = 1.0 * model_.steps * model_.tables * uses * sizeof(Id),
+            .working_set = row_bytes + signal_bytes};
+  }
+
+  Context context_;
+  Options options_;
+  OwnData own_data_;
+  Model model_;
+  Split split_;
+  Samples samples_;
+  std::optional<Trainer<Real>> trainer_;
+  study::NamedNumbers alone_;
+  double sparse_seconds_ = 0, silent_seconds_ = 0;
+  std::vector<double> losses_;
+};
+
+}  // namespace
+
+std::unique_ptr<Case> make_case(const Context& context) {
+  return make_in_precision<TrainCase>(context);
+}
+
+}  // namespace tributary::train

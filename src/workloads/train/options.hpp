@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include <tributary/workloads/workload.hpp>
+
+namespace tributary::train {
+
+enum class Placement { table, row, replicated };
+
+struct Options : CommonOptions {
+  explicit Options(const study::Parameters& parameters);
+
+  Index tables, vocab, embedding_dim, bag, batch_size, steps, bucket_bytes;
+  std::vector<Index> hidden;
+  double learning_rate;
+  bool is_adagrad, is_zipf, overlaps, is_plain;
+  Placement placement;
+  std::optional<std::string> input, label, dump;
+};
+
+std::unique_ptr<Case> make_case(const Context& context);
+
+/// Compares the transports by what they leave exposed.
+std::shared_ptr<const study::Interpreter> make_interpreter();
+
+}  // namespace tributary::train

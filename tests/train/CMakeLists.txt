@@ -1,0 +1,1 @@
+tributary_tests(KOKKOS kernels_test.cpp)
