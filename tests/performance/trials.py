@@ -78,7 +78,7 @@ def train_inputs(tables: int, vocab: int, batch: int, layers: str, distribution:
     ]
     labels = (RANDOM.random((TRAIN_STEPS, batch)) < 0.3).astype(np.float32)
     rows = RANDOM.uniform(-0.25, 0.25, (tables, 1000, 64)).astype(np.float32)
-    return (train.Problem(ids, labels, rows, vocab, parameters, 0.25),)
+    return (train.Problem(ids, labels, rows, vocab, parameters, 0.1),)
 
 
 def training(name: str, tables: int, vocab: int, batch: int, layers: str, flags: str = "") -> Iterator[Trial]:

@@ -31,7 +31,7 @@ std::vector<study::Parameters> resolve(study::Parameters parameters) {
   widths_in(parameters.text("layers"));
   // Adagrad's first step moves every weight by the whole rate, however small its gradient.
   if (!parameters.has("learning-rate"))
-    parameters.set("learning-rate", parameters.is("optimizer", "sgd") ? 0.25 : 0.002);
+    parameters.set("learning-rate", parameters.is("optimizer", "sgd") ? 0.1 : 0.0005);
   return {parameters};
 }
 
@@ -77,7 +77,7 @@ Workload workload() {
       {.key = "steps", .help = "steps in a sample, each on the next batch", .fallback = "10", .most = 1e6},
       {.key = "learning-rate",
        .kind = Kind::real,
-       .help = "without it, 0.25 for sgd and 0.002 for adagrad",
+       .help = "without it, 0.1 for sgd and 0.0005 for adagrad",
        .least = 0,
        .most = 1e30},
       {.key = "optimizer",

@@ -73,6 +73,9 @@ def installed(on_gpu: bool) -> dict[str, Framework]:
             framework = adapt(importlib.import_module(name), on_gpu)
         except ImportError:
             continue
+        except OSError as error:  # as when it was built for another PyTorch
+            print(f"{name} is left out: {error}")
+            continue
         if framework:
             found[name] = framework
     return found
