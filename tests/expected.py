@@ -18,6 +18,7 @@ PROBLEM = {
     "svd": ["rows", "cols", "condition"],
     "embed": ["vocab", "batch-size", "length", "embedding-dim", "hidden-dim", "batches", "distribution"],
     "pipeline": ["batches", "batch-size", "dim", "components", "stages"],
+    "train": ["tables", "vocab", "embedding-dim", "bag", "batch-size", "layers", "steps", "optimizer", "distribution"],
     "allreduce": [],
     "collective": [],
 }

@@ -150,11 +150,12 @@ def test_a_case_that_is_too_large_is_refused_and_the_others_run(tmp_path):
         "embed": {"workload": "embed", "vocab": 10**13, "placement": ["replicated", "host"]},
         "pipeline": {"workload": "pipeline", "batch_size": 10**9, "components": 10**9},
         "allreduce": {"workload": "allreduce", "count": 10**14, "comm": "mpi"},
+        "train": {"workload": "train", "tables": 10**5, "vocab": 2 * 10**9, "embedding_dim": 10**4, "comm": "mpi"},
         "small": {"rows": 100},
     }
     done = run_deck(tmp_path, "logreg", cases, ranks=2, status=3)
-    assert [case["status"] for case in done.cases.values()] == ["skipped"] * 6 + ["passed"]
-    assert len(done.messages) == 6 and all("needs" in text and "free" in text for text in done.messages)
+    assert [case["status"] for case in done.cases.values()] == ["skipped"] * 7 + ["passed"]
+    assert len(done.messages) == 7 and all("needs" in text and "free" in text for text in done.messages)
     assert "6553700 x 65536" in done.messages[1]
     assert "for 2 ranks" in done.cases["embed/placement=host"]["reason"]
 

@@ -14,6 +14,7 @@ SMALL = {
     "pipeline": {"batches": 4, "batch_size": 40, "dim": 8, "components": 60},
     "allreduce": {"count": 600_000, "iters": 2, "comm": "mpi-staged"},
     "collective": {"pattern": "alltoall", "count": 600_000, "iters": 2, "comm": "mpi-staged"},
+    "train": {"tables": 3, "vocab": 300, "bag": 4, "batch_size": 70, "layers": "16x8", "steps": 3, "comm": "auto"},
 }
 
 
@@ -31,6 +32,8 @@ def small(workload, **options):
         ("embed::outputs", small("embed")),
         ("pipeline::linear", small("pipeline")),
         ("pipeline::digests", small("pipeline")),
+        ("train::tables", small("train")),
+        ("train::layers", small("train")),
         ("collective::output", small("allreduce")),
         ("collective::input", small("allreduce", in_place=True, iters=1)),
     ],
@@ -94,6 +97,8 @@ def every_variant():
         "plain product": small("pipeline", linalg="plain"),
         "pipeline": small("pipeline", sync="all", link="all", linalg=dense_paths()),
         "allreduce": small("allreduce", comm=transports(), op="avg", overlap=[False, True], overlap_rows=1000),
+        "train": small("train", placement="all", comm=transports(), optimizer="adagrad"),
+        "train paths": small("train", linalg=dense_paths(), variant="all", schedule="serial"),
     }
 
 
@@ -125,7 +130,7 @@ def test_the_audit_sees_a_breach(tmp_path, sabotage):
 
 def test_one_configuration_gives_the_same_bits(tmp_path):
     cases = {name: case for name, case in every_variant().items() if name != "allreduce"}
-    keys = "loss", "gradient", "singular_values", "checksum"
+    keys = "loss", "gradient", "singular_values", "checksum", "losses"
     first, second = (
         [[case["results"].get(key) for key in keys] for case in run_deck(tmp_path, "", cases, 3).cases.values()]
         for _ in range(2)
@@ -146,5 +151,8 @@ def test_a_trace_has_a_lane_for_every_rank_and_stream(tmp_path):
     for name in "logreg", "svd", "embed", "allreduce":
         assert {(name, rank, f"stream {stream}") for rank in (0, 1) for stream in (0, 1)} <= set(lanes)
     assert {("pipeline", 0, "stage one 0"), ("pipeline", 1, "stage two 1")} <= set(lanes)
+    for rank in 0, 1:
+        for lane, label in ("main", "comm::"), ("main", "update_rows"), ("weights", "weight_gradient"), ("ids", "sort"):
+            assert any(label in span["name"] for span in lanes["train", rank, lane]), label
     for spans in lanes.values():
         assert all(a["ts"] + a["dur"] <= b["ts"] + 0.01 for a, b in zip(spans, spans[1:], strict=False))

@@ -34,7 +34,8 @@ def test_real_results_fit_the_schema(folder, ranks):
     results = json.loads((folder / f"{ranks}.json").read_text())
     jsonschema.validate(results, SCHEMA)
     assert {each["status"] for each in results["cases"]} == {"passed", "failed", "skipped", "unchecked"}
-    assert {each["workload"] for each in results["cases"]} == {"logreg", "svd", "embed", "pipeline", "allreduce"}
+    workloads = {"logreg", "svd", "embed", "pipeline", "train", "allreduce"}
+    assert {each["workload"] for each in results["cases"]} == workloads
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def test_findings_come_first_with_what_failed_or_was_skipped(page):
 @pytest.mark.parametrize(
     "label",
     ["Bus bandwidth (GB/s)", "Time per all-reduce", "Streams per rank", "Rate (lookups/s)", "(flop/byte)"]
-    + ["Parallel efficiency (%)", "Time since the step began"],
+    + ["Parallel efficiency (%)", "Time since the step began", "Time per step", "train::update_rows"],
 )
 def test_each_plot_is_drawn(page, label):
     assert any(label in figure for figure in page.figures)

@@ -5,6 +5,7 @@
 //   throw, stop, kill       in the timed step
 //   stop in set-up          at its first allocation, before the transport connects
 //   allocate, fence, launch breaks a rule of measurement
+//   dropped update, stale gradient, missing wait: in train
 //   observe                 says whether CUDA had a context before MPI started
 // Every workload also has --placebo, a variant that nothing reads; and an MPI_Abort from a second thread is reported.
 #include <dlfcn.h>
@@ -17,6 +18,7 @@
 #include <tributary/device/kernels.hpp>
 
 #include "application.hpp"
+#include "training_faults.hpp"
 
 using namespace tributary;
 
@@ -45,6 +47,7 @@ class Sabotaged final : public Case {
         element_bytes_(context.parameters.is("precision", "f64") ? 8 : 4) {}
 
   Footprint footprint() const override { return real_->footprint(); }
+  std::string data_shape() const override { return real_->data_shape(); }
   void adjust(measure::Sampling& sampling) const override { real_->adjust(sampling); }
   void time_parts(const Stopwatch& stopwatch) override { real_->time_parts(stopwatch); }
   void prepare() override { real_->prepare(); }
@@ -71,6 +74,7 @@ class Sabotaged final : public Case {
             if (label == sabotage && target == nullptr) target = bytes + sizeof(Kokkos::Impl::SharedAllocationHeader);
           });
     }
+    training_faults::arm(act_);
     real_->set_up();
     target_ = target;
   }
@@ -81,7 +85,9 @@ class Sabotaged final : public Case {
     if (act_ == "allocate") Buffer<char>("stray", 1).data();
     if (act_ == "fence") compat::fence(ExecutionSpace(), "stray");
     if (act_ == "launch") launch_on_default_instance();
+    training_faults::set_timed(true);
     if (sabotage != "idle" || steps_++ == 0) real_->enqueue();
+    training_faults::set_timed(false);
   }
 
   void finish() override {

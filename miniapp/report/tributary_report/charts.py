@@ -50,6 +50,15 @@ class Bars(Chart):
 
 
 @dataclass
+class Stacks(Chart):
+    """Each row's parts end to end, and for each a mark, whose name is `mark`."""
+
+    rows: dict[str, dict[str, float]]
+    mark: str
+    marks: list[float]
+
+
+@dataclass
 class HeatMap(Chart):
     """`cells` are rows of percentages of what is typical, NaN where there is none. Less is worse.
 

@@ -13,7 +13,7 @@ from matplotlib import rc_context, ticker
 from matplotlib.figure import Figure
 
 from . import text
-from .charts import Axis, Bars, Chart, HeatMap, Lines, Timeline
+from .charts import Axis, Bars, Chart, HeatMap, Lines, Stacks, Timeline
 from .results import grouped
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -107,6 +107,18 @@ def draw_bars(axes: Any, chart: Bars) -> float:
     return label_rows(axes, list(chart.values))
 
 
+def draw_stacks(axes: Any, chart: Stacks) -> float:
+    rows, ends = range(len(chart.rows)), [0.0] * len(chart.rows)
+    for name, colour in zip(next(iter(chart.rows.values())), COLOURS):
+        lengths = [parts[name] for parts in chart.rows.values()]
+        if any(lengths):
+            axes.barh(rows, lengths, 0.65, ends, color=colour, label=literal(name, 36))
+        ends = [end + length for end, length in zip(ends, lengths)]
+    axes.plot(chart.marks, rows, "|", color="black", markersize=18, markeredgewidth=2, label=literal(chart.mark, 36))
+    set_axis(axes, "x", chart.x, ends + chart.marks)
+    return label_rows(axes, list(chart.rows))
+
+
 def draw_timeline(axes: Any, chart: Timeline) -> float:
     lanes = list(dict.fromkeys(span.lane for span in chart.spans))
     by_name = grouped(chart.spans, lambda span: span.name)
@@ -151,6 +163,7 @@ def render(chart: Chart, formats: set[str]) -> dict[str, bytes]:
         painters: dict[type, Any] = {
             Lines: draw_lines,
             Bars: draw_bars,
+            Stacks: draw_stacks,
             Timeline: draw_timeline,
             HeatMap: draw_heat_map,
         }
@@ -160,7 +173,7 @@ def render(chart: Chart, formats: set[str]) -> dict[str, bytes]:
         subtitle = literal(chart.subtitle, 64)
         axes.annotate(subtitle, xytext=(0, 8), size=9, color="#555555", **above)
         axes.annotate(literal(chart.title, 48), xytext=(0, 22 + 11 * subtitle.count("\n")), weight="bold", **above)
-        if isinstance(chart, (Lines, Timeline)):
+        if isinstance(chart, (Lines, Stacks, Timeline)):
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.5 / height), ncol=2, frameon=False, fontsize=9)
         images = {}
         for kind in formats:

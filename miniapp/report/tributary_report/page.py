@@ -20,6 +20,7 @@ from .ranks import ranks
 from .results import Run, grouped
 from .scaling import projection, scaling
 from .timelines import timelines
+from .training import step_projection, training
 from .transports import transports
 from .variants import choices, roofline, streams
 from .verdicts import verdicts
@@ -36,12 +37,14 @@ def sections_of(runs: list[Run], traces: list[Node], wanted: list[str]) -> list[
     machine = [links(runs), ranks(runs), drift(runs)]
     studies = [
         transports(runs),
+        training(runs),
         streams(runs),
         choices(runs, "Placements", "placement"),
         choices(runs, "Waits", "sync"),
         roofline(runs),
         scaling(runs),
         projection(runs),
+        step_projection(runs),
         timelines(runs, traces, wanted),
     ]
     sections = machine + studies if is_acceptance(runs) else studies + machine

@@ -45,6 +45,7 @@ def parse_case(node: Node, run: Run) -> Case:
         rank_seconds=node["rank_seconds"].amounts(run.ranks),
         slowest_group=node["results"]["slowest_group"].take(str, ""),
         links=parse_links(node["results"], run.ranks) if workload == "links" else None,
+        phases=node["results"]["phase_seconds"].positive_numbers(),
     )
 
 

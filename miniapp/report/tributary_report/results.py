@@ -16,12 +16,12 @@ Key = TypeVar("Key")
 # Precision does too, here: an answer in f32 is no rival to one in f64.
 VARIANTS = (
     *("placement", "variant", "method", "link", "sync", "pin", "streams", "graph", "comm", "linalg", "block-rows"),
-    *("cudagraph", "local-register", "cta-policy"),
+    *("cudagraph", "local-register", "cta-policy", "schedule", "bucket-bytes"),
 )
 EFFORT = (
     *("repeat", "warmup", "timeout", "no-check", "check", "minbytes", "maxbytes", "stepfactor", "stepbytes"),
     *("run-cycles", "parallel-init", "per-iter-timing", "per-iter-skip", "memory", "report-timestamps"),
-    *("device-cta-count", "min-fom", "min-efficiency", "max-seconds", "require"),
+    *("device-cta-count", "min-fom", "min-efficiency", "max-seconds", "require", "dump"),
 )
 PATHS = ("input", "labels", "coefficients", "table", "ids", "weights", "bias")
 OUTPUTS = ("output", "vectors")
@@ -160,6 +160,7 @@ class Case:
     rank_seconds: list[float]
     slowest_group: str
     links: Links | None
+    phases: dict[str, float]
 
     @property
     def timed(self) -> bool:

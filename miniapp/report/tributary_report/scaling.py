@@ -61,12 +61,16 @@ def scaling(runs: list[Run]) -> Section:
 
 @dataclass
 class Network:
-    """An all-reduce on `ranks` ranks takes `latency` + bytes * `per_byte`, to within the fraction `misfit`."""
+    """A collective on `ranks` ranks takes `latency` + bytes * `per_byte`, to within the fraction `misfit`."""
 
     ranks: int
     latency: float
     per_byte: float
     misfit: float
+
+    def __str__(self) -> str:
+        fit = f"{text.seconds(self.latency)} and {text.rate(1e-9 / self.per_byte, 'GB/s')}"
+        return f"on {self.ranks} ranks the fit is {fit}, within {self.misfit:.0%} of every size measured"
 
     def seconds(self, ranks: int, size: float) -> float:
         rounds = math.ceil(math.log2(ranks)) / math.ceil(math.log2(self.ranks))
@@ -80,6 +84,32 @@ def fit_network(ranks: int, times: dict[float, float]) -> Network | None:
     return Network(ranks, line.latency, line.per_byte, line.misfit)
 
 
+def networks_of(section: Section, sweep: list[Case], workload: str) -> dict[str, Network]:
+    """By transport. One whose times fit no line gets a note instead."""
+    run, networks = sweep[0].run, {}
+    for comm, curve in curves_of(sweep).items():
+        network = fit_network(run.ranks, {at: case.median for at, case in curve.items()})
+        if network is None:
+            section.notes.append(f"{run.platform}: {comm} is left out, since the model does not fit its times.")
+        elif network.misfit > WORST_MISFIT:
+            section.notes.append(
+                f"{run.platform}: {comm} is left out, since the best line of latency and bandwidth misses one of its "
+                f"times by {network.misfit:.0%}, and more than {WORST_MISFIT:.0%} is refused. Caches or a change of "
+                f"algorithm bend the curve; sweep a narrower range, near the size that {workload} sends."
+            )
+        else:
+            networks[comm] = network
+    return networks
+
+
+def widest_sweep(runs: list[Run], pattern: str) -> list[Case]:
+    """The one on the most ranks, all with devices of their own, at three sizes or more; or none."""
+    cases = [c for c in collectives(runs) if c.option("pattern") == pattern and not c.option("split")]
+    sweeps = studies([case for case in cases if not case.run.shared])
+    sweeps = [sweep for sweep in sweeps if len({case.results["bytes"] for case in sweep}) >= 3]
+    return max(sweeps, key=lambda sweep: (sweep[0].run.ranks, len(sweep)), default=[])
+
+
 def project(section: Section, kernel: Case, sweep: list[Case]) -> None:
     """Adds one platform's chart, from a logreg case and an all-reduce sweep over the same or other ranks."""
     platform, measured = kernel.run.platform, sweep[0].run
@@ -88,18 +118,10 @@ def project(section: Section, kernel: Case, sweep: list[Case]) -> None:
         4 if kernel.option("precision") == "f32" else 8
     )
     series, ends = [], []
-    for comm, curve in curves_of(sweep).items():
-        network = fit_network(measured.ranks, {at: case.median for at, case in curve.items()})
-        own = kernel.median - network.seconds(kernel.run.ranks, size) if network else 0
-        if network is None or own <= 0:
+    for comm, network in networks_of(section, sweep, "logreg").items():
+        own = kernel.median - network.seconds(kernel.run.ranks, size)
+        if own <= 0:
             section.notes.append(f"{platform}: {comm} is left out, since the model does not fit its times.")
-            continue
-        if network.misfit > WORST_MISFIT:
-            section.notes.append(
-                f"{platform}: {comm} is left out, since the best line of latency and bandwidth misses one of its times "
-                f"by {network.misfit:.0%}, and more than {WORST_MISFIT:.0%} is refused. Caches or a change of "
-                "algorithm bend the curve; sweep a narrower range, near the size that logreg sends."
-            )
             continue
         for kind in ("strong", "weak"):
             compute = {n: own * (kernel.run.ranks / n if kind == "strong" else 1) for n in PROJECTED_RANKS}
@@ -107,11 +129,8 @@ def project(section: Section, kernel: Case, sweep: list[Case]) -> None:
             series.append(Series(f"{kind}, {comm}", points, "model"))
         ends.append((series[-1].points[-1][1], series[-2].points[-1][1], comm))
         section.notes.append(
-            f"{platform}, {comm}: the kernel takes {text.seconds(own)}. On {measured.ranks} ranks the fit is "
-            f"{text.seconds(network.latency)} and {text.rate(1e-9 / network.per_byte, 'GB/s')}, within "
-            f"{network.misfit:.0%} of every size measured."
-            + " That was inside one node, so expect worse across a network."
-            * (measured.nodes == 1)
+            f"{platform}, {comm}: the kernel takes {text.seconds(own)}; {network}."
+            + " That was inside one node, so expect worse across a network." * (measured.nodes == 1)
         )
     if series:
         caption = f"From {kernel.id}: {rows:,.0f} rows, {kernel.run.label}; each all-reduce carries {text.size(size)}."
@@ -130,12 +149,9 @@ def projection(runs: list[Run]) -> Section:
     for platform, own in grouped(runs, lambda run: run.platform).items():
         kernels = [c for c in timed_cases(own) if c.workload == "logreg" and {"rows", "cols"} <= c.results.keys()]
         unshared = [case for case in kernels if not case.run.shared]
-        reductions = [c for c in collectives(own) if c.option("pattern") == "allreduce" and not c.option("split")]
-        sweeps = studies([case for case in reductions if not case.run.shared])
-        sweeps = [sweep for sweep in sweeps if len({case.results["bytes"] for case in sweep}) >= 3]
-        if unshared and sweeps:
+        if unshared and (sweep := widest_sweep(own, "allreduce")):
             kernel = min(unshared, key=lambda case: (case.run.ranks, -case.work.get("bytes", 0), case.median))
-            project(section, kernel, max(sweeps, key=lambda sweep: (sweep[0].run.ranks, len(sweep))))
+            project(section, kernel, sweep)
         elif kernels:
             section.notes.append(
                 f"{platform}: left out{', since ranks shared a device' * any(run.shared for run in own)}. It needs an "

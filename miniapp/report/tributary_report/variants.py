@@ -40,7 +40,7 @@ def choices(runs: list[Run], title: str, key: str) -> Section:
     section = Section(title)
     cases = [case for case in timed_cases(runs) if case.fom and case.option(key) and key not in case.unused]
     for rivals in grouped(cases, Case.contest).values():
-        ways = (variant for variant in VARIANTS if variant != "block-rows")
+        ways = (variant for variant in VARIANTS if variant not in ("block-rows", "bucket-bytes"))
         keys = [way for way in ways if differing((case for case in rivals if way not in case.unused), [way])]
         if key not in keys:
             continue

@@ -122,11 +122,7 @@ void Layers<Real>::weigh(const Lane<Real>& on, Index k) const {
   if (samples_ == 0) return on.stream.zero(weights, layer.end - layer.weights);
   const auto x = packed(signals[k].data(), layer.inputs, samples_);
   const auto slope = packed(turned_slopes_[k].data(), samples_, layer.outputs);
-  if (layer.outputs == 1) {
-    on.dense->multiply_vector(label, Op::none, x, slope.data, 0, weights);
-  } else {
-    on.dense->multiply(label, Op::none, 1, x, slope, 0, packed(weights, layer.inputs, layer.outputs));
-  }
+  on.dense->multiply(label, Op::none, 1, x, slope, 0, packed(weights, layer.inputs, layer.outputs));
   on.dense->multiply_vector(label, Op::transpose, slope, ones_.data(), 0, own_gradient.data() + layer.bias);
 }
 

@@ -1,0 +1,144 @@
+"""The training step, against a reference in NumPy that starts from --dump."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import RANKS, SABOTEUR, assert_all_passed, dense_paths, run, run_deck, transports
+
+SMALL = {"tables": 5, "vocab": 40, "embedding_dim": 6, "bag": 3, "batch_size": 37, "layers": "9x4", "steps": 6}
+RATES = {"sgd": 0.5, "adagrad": 0.05}
+
+
+def losses_from_dump(prefix, layers, optimizer, rate):
+    def load(name):
+        return np.load(f"{prefix}.{name}.npy")
+
+    tables = load("tables").astype(float)
+    weights, biases = ([load(f"{part}{k}").astype(float) for k in range(layers)] for part in "wb")
+    values = [tables, *weights, *biases]
+    squares = [np.zeros((*tables.shape[:2], 1)), *map(np.zeros_like, values[1:])]
+    losses = []
+    for ids, labels in zip(load("ids"), load("labels"), strict=True):
+        which, is_id = np.arange(len(tables))[:, None], (ids >= 0)[..., None]
+        signals = [(tables[which, ids] * is_id).sum(2).reshape(len(ids), -1)]
+        for w, b in zip(weights, biases, strict=True):
+            logits = signals[-1] @ w.T + b
+            signals.append(np.maximum(logits, 0))
+        losses.append(np.mean(np.logaddexp(0, logits[:, 0]) - labels * logits[:, 0]))
+        slope = (1 / (1 + np.exp(-logits)) - labels[:, None]) / len(ids)
+        gradients = [np.zeros_like(value) for value in values]
+        for k in reversed(range(layers)):
+            gradients[1 + k], gradients[1 + layers + k] = slope.T @ signals[k], slope.sum(0)
+            slope = slope @ weights[k] * (signals[k] > 0 if k else 1)
+        np.add.at(gradients[0], (which, ids), slope.reshape(len(ids), len(tables), 1, -1) * is_id)
+        for value, gradient, square in zip(values, gradients, squares, strict=True):
+            square += (gradient**2).mean(2, keepdims=True) if value is tables else gradient**2
+            value -= rate * gradient / (np.sqrt(square) + 1e-8 if optimizer == "adagrad" else 1)
+    return losses
+
+
+@pytest.mark.parametrize("ranks", RANKS)
+def test_every_way_gives_the_losses_of_an_outside_reference(tmp_path, ranks):
+    cases = {}
+    for optimizer, rate in RATES.items():
+        own = {**SMALL, "optimizer": optimizer, "learning_rate": rate, "distribution": "zipf", "precision": "f64"}
+        cases[f"{optimizer} dump"] = {**own, "comm": "mpi", "dump": optimizer}
+        cases[f"{optimizer} ranks"] = {**own, "placement": "all", "schedule": "all", "comm": transports()}
+        cases[f"{optimizer} paths"] = {**own, "linalg": [*dense_paths(), "plain"], "variant": "all", "comm": "mpi"}
+        cases[f"{optimizer} f32"] = {**own, "precision": "f32", "bucket_bytes": 1, "comm": "mpi-staged"}
+    done = run_deck(tmp_path, "train", cases, ranks)
+    assert_all_passed(done)
+    expected = {name: losses_from_dump(tmp_path / name, 3, name, rate) for name, rate in RATES.items()}
+    for name, case in done.cases.items():
+        tolerance = 1e-5 if "f32" in name else 1e-12
+        assert case["results"]["losses"] == pytest.approx(expected[name.split()[0]], rel=tolerance), name
+    shapes = {"ids": (6, 37, 5, 3), "labels": (6, 37), "tables": (5, 40, 6), "w0": (9, 30), "b1": (4,), "w2": (1, 4)}
+    assert {name: np.load(tmp_path / f"sgd.{name}.npy").shape for name in shapes} == shapes
+
+
+def test_any_shape_runs_on_any_ranks(tmp_path):
+    """With fewer tables, rows or samples than ranks; and with runs of one id that are summed in pieces."""
+    shapes = {
+        "least": dict.fromkeys(SMALL, 1) | {"layers": "1"},
+        "few": {"tables": 2, "vocab": 3, "batch_size": 5, "layers": "none"},
+        "hot": {"tables": 1, "vocab": 2, "batch_size": 3000, "bag": 20, "embedding_dim": 4, "steps": 2},
+        "projected": {"tables": 2, "vocab": 70_000, "embedding_dim": 20, "distribution": "zipf"},
+    }
+    cases = {
+        name: {**SMALL, **shape, "placement": "all", "optimizer": "all", "comm": "mpi-staged"}
+        for name, shape in shapes.items()
+    }
+    one, four = (run_deck(tmp_path, "train", cases, ranks) for ranks in (1, 4))
+    assert_all_passed(one)
+    assert_all_passed(four)
+    for name, case in four.cases.items():
+        assert case["results"]["losses"] == pytest.approx(one.cases[name]["results"]["losses"], rel=1e-5), name
+
+
+def test_the_loss_falls_below_what_the_share_of_labels_explains(tmp_path):
+    sizes = "--tables 2 --vocab 30 --embedding-dim 8 --bag 2 --batch-size 128 --layers 16 --steps 200 --repeat 1"
+    (case,) = run(f"train {sizes} --learning-rate 0.5 --dump {tmp_path}/a").cases.values()
+    share = np.load(tmp_path / "a.labels.npy").mean()
+    assert np.mean(case["results"]["losses"][-20:]) < -0.85 * (share * np.log(share) + (1 - share) * np.log(1 - share))
+
+
+def test_several_ranks_compare_the_transports_unless_one_is_named():
+    words = "train --vocab 100 --batch-size 16 --layers 8 --steps 2 --repeat 3 --nccl-shared-gpu"
+    done = run(words, 2)
+    assert set(done.cases) == {f"train/comm={name}" for name in transports()}
+    assert re.search(r"train: --comm .*mpi", done.out)
+    assert re.search(r"with mpi a step takes .* exposed communication .*; with mpi-staged a step takes", done.out)
+    for case in done.cases.values():
+        results = case["results"]
+        assert list(results["phase_seconds"]) == ["lookup", "exchange", "forward", "backward", "reduce", "update"]
+        assert min(results["phase_seconds"].values()) > 0 and 0 <= results["exposed_comm_fraction"] < 1
+        assert case["fom"] == {"value": pytest.approx(16 / results["seconds_per_step"]), "unit": "samples/s"}
+    assert list(run(f"{words} --comm auto", 2).cases) == ["train"]
+    alone = run(words).cases["train"]["results"]
+    assert alone["exposed_comm_fraction"] == alone["phase_seconds"]["exchange"] == alone["phase_seconds"]["reduce"] == 0
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "reason"),
+    [
+        ("dropped update", "the updates to row|the sum of sample"),
+        ("stale gradient", "the updates to row|the sum of sample"),
+        ("missing wait", "whose bits after the timed steps"),
+    ],
+)
+def test_the_check_finds_the_mistakes_that_a_step_invites(tmp_path, sabotage, reason):
+    serial = {**SMALL, "schedule": "serial", "distribution": "zipf", "optimizer": "all"}
+    cases = {"whole": serial, "projected": {**serial, "vocab": 30_000, "embedding_dim": 16, "batch_size": 256}}
+    done = run_deck(tmp_path, "train", cases, status=1, program=SABOTEUR, env={"SABOTAGE": sabotage})
+    for name, case in done.cases.items():
+        assert case["status"] == "failed" and re.search(reason, case["reason"]), (name, case["reason"])
+
+
+def test_a_step_that_diverges_says_so(tmp_path):
+    wild = {**SMALL, "learning_rate": [300, 1e20], "comm": "mpi"}
+    done = run_deck(tmp_path, "train", {"a": wild, "unchecked": {**wild, "no_check": True}}, 2, status=1)
+    for case in done.cases.values():
+        assert (case["status"], case["fom"]["value"]) == ("failed", None)
+        assert re.match("the training diverged: the loss went from 0.* lower --learning-rate", case["reason"])
+
+
+def test_tables_that_do_not_fit_are_refused_with_the_ranks_that_would_do(tmp_path):
+    large = {"tables": 1000, "vocab": 10**9, "embedding_dim": 16, "batch_size": 64, "bag": 1, "no_check": True}
+    done = run_deck(tmp_path, "train", {"a": {**large, "placement": "replicated"}}, status=3)
+    found = re.search(r"take 64.0 TB, and (\d+) ranks with ([\d.]+) GB each would do under --placement", done.err)
+    assert 0.99 <= int(found[1]) * float(found[2]) / 64e3 < 1.5
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--layers 64xx8", '--layers takes widths such as 512x256, or none; in "64xx8"'),
+        ("--layers 64,8", "a comma parts them"),
+        ("--label y", "--label has no meaning without --input"),
+        ("--batch-size 1e8", "lower --batch-size"),
+        ("--vocab 1e6 --dump {}/a", "--dump is for cases of up to 1.00 GB"),
+    ],
+)
+def test_a_mistake_in_the_options_is_named(tmp_path, words, message):
+    assert message in run(f"train {words.format(tmp_path)}", status=2).err
