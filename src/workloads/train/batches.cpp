@@ -6,7 +6,7 @@
 
 namespace tributary::train {
 
-Samples::Samples(const Model& model, bool is_zipf, OwnData own)
+Samples::Samples(const Model& model, bool is_zipf, io::Categories own)
     : model_(model),
       is_zipf_(is_zipf),
       own_(std::move(own)),
@@ -17,7 +17,7 @@ Samples::Samples(const Model& model, bool is_zipf, OwnData own)
 void Samples::bag(Index step, Index sample, Index table, Id* ids) const {
   const Index number = step * model_.batch + sample;
   if (own_.rows > 0) {
-    ids[0] = own_.ids[number % own_.rows * own_.tables + table];
+    ids[0] = own_.ids[number % own_.rows * own_.columns + table];
     return;
   }
   const auto vocab = static_cast<double>(model_.vocab);

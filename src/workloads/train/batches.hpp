@@ -1,20 +1,14 @@
 #pragma once
 
+#include <tributary/io/categories.hpp>
 #include <tributary/workloads/train/model.hpp>
 
 namespace tributary::train {
 
-/// A user's samples, with one id or none for each table.
-struct OwnData {
-  Index rows = 0, tables = 0;
-  std::vector<Id> ids;  ///< row by row
-  std::vector<float> labels;
-};
-
 /// Every step's samples. Own data are taken in order, and again from the top when they run out.
 class Samples {
  public:
-  Samples(const Model& model, bool is_zipf, OwnData own);
+  Samples(const Model& model, bool is_zipf, io::Categories own);
 
   /// Writes the `model.bag` ids.
   void bag(Index step, Index sample, Index table, Id* ids) const;
@@ -24,7 +18,7 @@ class Samples {
  private:
   const Model& model_;
   bool is_zipf_;
-  OwnData own_;
+  io::Categories own_;
   Random id_draws_, label_draws_;
   double log_vocab_;
 };

@@ -125,9 +125,21 @@ class TrainCase final : public Case {
   }
 
  private:
-  OwnData settle_sizes() {
+  io::Categories settle_sizes() {
     options_.batch_size = options_.global_size(context_.world, "batch-size", options_.batch_size);
-    return {};
+    io::Categories own;
+    if (!options_.input) return own;
+    context_.world.together([&] {
+      own = read_categories(*options_.input, options_.positive, static_cast<Id>(options_.vocab),
+                            options_.steps * options_.batch_size);
+    });
+    context_.notes = own.notes;
+    if (own.rows < options_.batch_size) context_.notes.emplace_back("Each batch is the whole file.");
+    context_.parameters.set("batch-size", options_.batch_size = std::min(options_.batch_size, own.rows));
+    context_.parameters.set("tables", options_.tables = own.columns);
+    context_.parameters.set("bag", options_.bag = 1);
+    for (const char* key : {"tables", "bag", "distribution"}) context_.ignore(key, "--input gives the ids");
+    return own;
   }
 
   Footprint footprint_of(const Split& split) const {
@@ -193,7 +205,7 @@ class TrainCase final : public Case {
 
   Context context_;
   Options options_;
-  OwnData own_data_;
+  io::Categories own_data_;
   Model model_;
   Split split_;
   Samples samples_;

@@ -3,6 +3,7 @@
 #include <tributary/comm/launcher.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
+#include <tributary/workloads/file_options.hpp>
 #include <tributary/workloads/train/dump.hpp>
 
 namespace tributary::train {
@@ -27,7 +28,7 @@ std::vector<Index> widths_in(std::string layers) {
 
 std::vector<study::Parameters> resolve(study::Parameters parameters) {
   require_strong_scaling(parameters, "input");
-  require_beside(parameters, "input", {"label"});
+  require_beside(parameters, "input", {"label", "positive", "drop"});
   widths_in(parameters.text("layers"));
   // Adagrad's first step moves every weight by the whole rate, however small its gradient.
   if (!parameters.has("learning-rate"))
@@ -58,8 +59,9 @@ Options::Options(const study::Parameters& parameters)
       overlaps(parameters.is("schedule", "overlap")),
       is_plain(parameters.is("variant", "plain")),
       placement(named<Placement>(placement_names, parameters.text("placement"))),
-      input(parameters.optional_text("input")),
-      label(parameters.optional_text("label")),
+      input(parameters.has("input") ? std::optional(source_of(parameters, "input", io::Purpose::labelled))
+                                    : std::nullopt),
+      positive(parameters.optional_text("positive")),
       dump(parameters.optional_text("dump")) {}
 
 Workload workload() {
@@ -106,7 +108,17 @@ Workload workload() {
        .fallback = "256K",
        .role = Role::variant},
       {.key = "input", .kind = Kind::input, .help = "your own table of categories; it settles --tables and --bag"},
-      {.key = "label", .kind = Kind::text, .help = "its column of labels, by name or number"},
+      {.key = "label",
+       .kind = Kind::text,
+       .help = "the label column: a name, first, last (the default) or a number from 1"},
+      {.key = "positive", .kind = Kind::text, .help = "the label of class 1; without it, the greater or later one"},
+      {.key = "drop", .kind = Kind::texts, .help = "a column to leave out; repeatable"},
+      {.key = "format",
+       .kind = Kind::choice,
+       .help = "the table's separator; auto tells it from the content",
+       .choices = {"auto", "csv", "tsv", "whitespace"}},
+      header_option(),
+      row_names_option(),
       {.key = "dump", .kind = Kind::output, .help = "write the ids, labels and start to .npy files with this prefix"},
   };
   auto options = study::with_common_options(std::move(own), "f32");

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <tributary/io/data_file.hpp>
 #include <tributary/workloads/workload.hpp>
 
 namespace tributary::train {
@@ -16,7 +17,8 @@ struct Options : CommonOptions {
   double learning_rate;
   bool is_adagrad, is_zipf, overlaps, is_plain;
   Placement placement;
-  std::optional<std::string> input, label, dump;
+  std::optional<io::Source> input;
+  std::optional<std::string> positive, dump;
 };
 
 std::unique_ptr<Case> make_case(const Context& context);

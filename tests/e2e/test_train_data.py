@@ -1,0 +1,82 @@
+"""train on a user's own table of categories."""
+
+import gzip
+
+import numpy as np
+import pytest
+from harness import ROOT, assert_all_passed, run_deck, text_file
+from test_train import losses_from_dump
+
+ROWS = [
+    ["city", "colour", "Clicked"],
+    ["New York", "#f00", "yes"],
+    ["Oslo", "", "no"],
+    ["NA", "#f00", "no"],
+    ["", "blue", "yes"],
+    ["Oslo", "blue", "no"],
+]
+SMALL = {"vocab": 1000, "embedding_dim": 4, "batch_size": 2, "layers": "3", "steps": 4, "comm": "mpi"}
+
+
+def lines(rows, separator=",", end=""):
+    return "".join(separator.join(row) + end + "\n" for row in rows)
+
+
+def test_a_table_gives_the_same_losses_however_it_was_saved(tmp_path):
+    indexed = [[str(i) if i else "", *row] for i, row in enumerate(ROWS)]
+    quoted = [[f'"{cell}"' for cell in row] for row in ROWS]
+    first = [[row[2], *row[:2]] for row in ROWS]
+    files = {
+        "clean": (lines(ROWS), {"label": "Clicked", "dump": "clean"}),
+        "last": (lines(ROWS), {}),
+        "case": (lines(ROWS, ";"), {"label": "clicked"}),
+        "tabs": (lines(first[1:], "\t"), {"label": "first"}),
+        "excel": ("\ufeffClicks in May,,\n,,\n" + lines(quoted).replace("\n", "\r\n") + ",,\r\n", {}),
+        "title": ("Clicks, May\n\n# by city\n" + lines(ROWS, ", "), {"label": "Clicked"}),
+        "trailing": (lines(ROWS, "|", "|"), {}),
+        "pandas": (lines(indexed), {"label": "Clicked"}),
+        "dropped": (lines([["id", *row] for row in ROWS]), {"drop": "id"}),
+        "numbers": (lines(ROWS[1:]).replace("yes", "+1").replace("no", "-1"), {}),
+    }
+    cases = {}
+    for name, (text, options) in files.items():
+        (tmp_path / name).write_text(text, newline="")
+        cases[name] = {**SMALL, "input": name, **options}
+    (tmp_path / "packed.gz").write_bytes(gzip.compress(lines(ROWS).encode()))
+    cases["packed"] = {**SMALL, "input": "packed.gz", "placement": "all"}
+    done = run_deck(tmp_path, "train", cases, 2)
+    assert_all_passed(done)
+
+    ids = np.load(tmp_path / "clean.ids.npy").reshape(8, 2)
+    assert list(np.load(tmp_path / "clean.labels.npy").flat) == [1, 0, 0, 1, 0, 1, 0, 0]
+    assert ids[1, 1] == ids[3, 0] == -1 and (ids[5:] == ids[:3]).all()
+    assert ids[1, 0] == ids[4, 0] and ids[0, 1] == ids[2, 1] and len({*ids.flat}) == 6
+    expected = losses_from_dump(tmp_path / "clean", 2, "sgd", 0.1)
+    for name, case in done.cases.items():
+        assert case["results"]["losses"] == pytest.approx(expected, rel=1e-5), name
+        assert (case["parameters"]["tables"], case["parameters"]["bag"]) == (2, 1)
+
+
+def test_real_data_are_learnt(tmp_path):
+    admit = {"input": ROOT / "tests/data/admit.csv", "label": "admit", "steps": 60, "optimizer": "adagrad"}
+    done = run_deck(tmp_path, "train", {"a": {**admit, "vocab": 999, "layers": "16", "learning_rate": 0.05}})
+    assert done.cases["a"]["parameters"]["batch-size"] == 400
+    assert done.cases["a"]["results"]["loss"] < 0.3  # the share of admissions alone gives 0.625
+
+
+def test_a_mistake_in_the_table_is_named(tmp_path):
+    mistakes = {
+        "a,y / x,1 / z,0 / w / v,1": ":4: this line has 1 column, but most have 2",
+        "a,y / x,1 / z, / v,0": "a missing label",
+        "a,y / x,1 / z,2 / v,0": "a third label",
+        "a,b / x,1 / z,0": 'has no column "y" for --label',
+        "y / 1 / 0": "has one column",
+        "a,y": "has no rows below its header",
+        "1 1:0.5 2:1 / 0 2:1 3:1": "categories come from a table of text",
+    }
+    cases = {
+        str(i): {**SMALL, "input": text_file(tmp_path / str(i), text), "label": "y"} for i, text in enumerate(mistakes)
+    }
+    done = run_deck(tmp_path, "train", cases, 2, status=2)
+    for case, message in zip(done.cases.values(), mistakes.values(), strict=True):
+        assert message in case["reason"]
