@@ -57,12 +57,12 @@ std::uint64_t digest_of(const Stream& stream, const Real* data, Index count) {
   return download(stream, digest.data(), 1).front();
 }
 
-#define TRIBUTARY_INSTANTIATE(Real)                                                                                   \
+#define TRIBUTARY_INSPECTIONS(Real)                                                                                   \
   template void fill_tables(const Stream&, const Model&, const Split&, Real*);                                        \
   template void project_gains(const Stream&, const Model&, const Split&, const Real*, Index, const double*, double*); \
   template std::uint64_t digest_of(const Stream&, const Real*, Index)
-TRIBUTARY_INSTANTIATE(float);
-TRIBUTARY_INSTANTIATE(double);
-#undef TRIBUTARY_INSTANTIATE
+TRIBUTARY_INSPECTIONS(float);
+TRIBUTARY_INSPECTIONS(double);
+#undef TRIBUTARY_INSPECTIONS
 
 }  // namespace tributary::train
