@@ -47,10 +47,7 @@ class TrainCase final : public Case {
                      "a run on " + study::counted(split_.ranks, "rank"));
   }
 
-  void set_up() override {
-    trainer_.emplace(context_, options_, model_, split_, samples_);
-    if (!trainer_->stream().is_asynchronous()) context_.ignore("schedule", "the streams take turns either way");
-  }
+  void set_up() override { trainer_.emplace(context_, options_, model_, split_, samples_); }
 
   void time_parts(const Stopwatch& stopwatch) override {
     const auto finish = [&] { trainer_->wait(steps_complete); };

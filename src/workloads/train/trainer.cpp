@@ -98,11 +98,14 @@ std::vector<std::pair<std::string, std::function<void(Index)>>> Trainer<Real>::p
 
 template <class Real>
 typename Trainer<Real>::Streams Trainer<Real>::streams_for(const Context& context, bool overlaps) {
+  std::vector<std::pair<std::string, int>> shares{{"main", 12}, {"weights", 6}, {"ids", 1}};
+  if (device::build().runs_on_host && device::host_threads() < std::ssize(shares)) {
+    context.ignore("schedule", "with so few threads, the streams take turns either way");
+  }
   if (!overlaps) {
     const Stream only = make_streams({{"main", 1}}).front();
     return {only, only, only, only};
   }
-  std::vector<std::pair<std::string, int>> shares{{"main", 12}, {"weights", 6}, {"ids", 1}};
   // On the host, a stream takes threads from the others.
   const bool reduces_apart = context.world.size() > 1 && !device::build().runs_on_host;
   if (reduces_apart) shares.emplace_back("reduce", 1);
