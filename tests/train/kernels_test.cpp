@@ -12,7 +12,7 @@ using kernels::Id;
 
 template <class T>
 Buffer<T> on_device(const Stream& stream, const std::vector<T>& values) {
-  const Buffer<T> buffer("test", std::ssize(values));
+  Buffer<T> buffer("test", std::ssize(values));
   upload(stream, buffer.data(), values);
   return buffer;
 }

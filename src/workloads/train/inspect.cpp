@@ -58,7 +58,7 @@ std::uint64_t digest_of(const Stream& stream, const Real* data, Index count) {
 }
 
 #define TRIBUTARY_INSPECTIONS(Real)                                                                                   \
-  template void fill_tables(const Stream&, const Model&, const Split&, Real*);                                        \
+  template void fill_tables(const Stream&, const Model&, const Split&, std::add_pointer_t<Real>);                     \
   template void project_gains(const Stream&, const Model&, const Split&, const Real*, Index, const double*, double*); \
   template std::uint64_t digest_of(const Stream&, const Real*, Index)
 TRIBUTARY_INSPECTIONS(float);
