@@ -4,7 +4,7 @@
 namespace tributary::kernels {
 namespace {
 
-constexpr int rows_ahead_of_core = 12;
+constexpr int rows_ahead_of_core = 16;
 
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION void prefetch_row(const Real* row, int width) {
@@ -33,6 +33,21 @@ KOKKOS_FORCEINLINE_FUNCTION Real sum_of_squares(const Real* values, int count) {
   Real total = pairwise_sum<lanes>([&](int lane) { return sums[lane]; });
   for (; j < count; ++j) total += values[j] * values[j];
   return total;
+}
+
+/// Sums a bag's columns from `first`: a whole `Block`, which then stays in registers, or the fewer that are left.
+template <int Block, bool IsWhole, class Real>
+KOKKOS_FORCEINLINE_FUNCTION void pool_columns(const Pooling<Real>& p, Index table, Index bag, int first) {
+  const int count = IsWhole ? Block : p.width - first;
+  const Id* const ids = p.bag_at(table, bag);
+  const Index last = (p.bags - bag) * p.length - 1;  // of the table's ids
+  Real sum[Block] = {};
+  for (int k = 0; k < p.length; ++k) {
+    const Real* const later = p.row_at(table, ids[lesser(Index{k + rows_ahead_of_core}, last)]);
+    if (later != nullptr) prefetch_row(later + first, count);
+    if (const Real* row = p.row_at(table, ids[k])) add_row(sum, row + first, count);
+  }
+  for (int j = 0; j < count; ++j) p.sum_at(table, bag)[first + j] = sum[j];
 }
 
 /// Updates the row whose run starts at `head`, a block of columns at a time.
@@ -79,15 +94,11 @@ template <class Real>
 void pool_for_cpus(const Stream& stream, const Pooling<Real>& p) {
   for_each(
       stream, pool_label, Index{p.table_count} * p.bags, KOKKOS_LAMBDA(Index index) {
-        const Index table = index / p.bags, bag = index % p.bags, left = (p.bags - bag) * p.length;
-        const Id* const ids = p.bag_at(table, bag);
-        Real* const sum = p.sum_at(table, bag);
-        clear_row(sum, p.width);
-        for (int k = 0; k < p.length; ++k) {
-          const Real* const later = p.row_at(table, ids[lesser(Index{k + rows_ahead_of_core}, left - 1)]);
-          if (later != nullptr) prefetch_row(later, p.width);
-          if (const Real* row = p.row_at(table, ids[k])) add_row(sum, row, p.width);
-        }
+        constexpr int block = 256 / sizeof(Real);
+        const Index table = index / p.bags, bag = index % p.bags;
+        int first = 0;
+        for (; first + block <= p.width; first += block) pool_columns<block, true>(p, table, bag, first);
+        if (first < p.width) pool_columns<block, false>(p, table, bag, first);
       });
 }
 
