@@ -103,18 +103,27 @@ void scatter_shares(const Stream& stream, RowShares<Real> shares, double* memory
 }
 
 template <class Real>
-void logistic_by_shares(const Stream& stream, RowShares<Real> shares, double* memory, const Real* y, const Real* beta,
-                        bool has_intercept, Real* out) {
+void logistic_by_shares(const Stream& stream, RowShares<Real> shares, double* memory, const Buffer<Index>& long_columns,
+                        const Real* y, const Real* beta, bool has_intercept, Real* out) {
   // Rows whose exponentials overlap, and which are still in the cache when they are scattered.
   constexpr Index batch = 16;
   auto* const sums =
       reinterpret_cast<Across<1>*>(memory);  // a share's: the intercept's gradient, the columns', the loss
   const Index lead = has_intercept ? 1 : 0, distance = shares.a.cols + 2;
+  const Index run = longest_run(shares.a.rows), long_count = long_columns.size();
+  const Index* const longs = long_columns.data();
   for_each(
       stream, logistic_label, shares.count, KOKKOS_LAMBDA(Index share) {
         const auto a = shares.a;
         auto* const own = sums + share * distance;
         const double offset = lead > 0 ? *beta : 0;
+        auto* const aside = own + shares.count * distance;  // takes the long columns' sums after each run of rows
+        const auto move_longs = [&](Across<1>* from, Across<1>* to) {
+          for (Index k = 0; k < long_count; ++k) {
+            to[1 + longs[k]].at[0] += from[1 + longs[k]].at[0];
+            from[1 + longs[k]] = {};
+          }
+        };
         CompensatedSum residuals, losses;
         for (Index first = shares.first_row(share), end = shares.first_row(share + 1); first < end; first += batch) {
           const Index count = lesser(batch, end - first);
@@ -125,7 +134,9 @@ void logistic_by_shares(const Stream& stream, RowShares<Real> shares, double* me
           for (Index i = 0; i < count; ++i) scatter_row<1>(a, first + i, {z[i]}, own + 1);
           residuals.add(sum);
           losses.add(loss.total());
+          if (first % run < batch) move_longs(own, aside);
         }
+        move_longs(aside, own);
         own[0] = {lead > 0 ? residuals.total() : 0};
         own[distance - 1] = {losses.total()};
       });
@@ -141,16 +152,23 @@ class SparseForCpus final : public SparseMatrix<Real> {
         scatterers_{a_.arrays(), scatterers_for(this->shape())},
         sums_("tributary::sparse::sums", sums_for(this->shape())) {
     stream.zero(sums_.data(), sums_.size());
+    const auto lengths = column_lengths(*a);
+    const Index run = longest_run(a->rows());
+    std::vector<Index> longs;
+    for (Index j = 0; j < a->cols; ++j) {
+      if (lengths[j] > run) longs.push_back(j);
+    }
+    long_columns_ = copy_on_device(stream, "tributary::sparse::long_columns", longs);
   }
 
   static Footprint footprint(const SparseShape& shape) {
-    return {SparseForCpus::common_bytes(shape) + 8.0 * sums_for(shape) +
+    return {SparseForCpus::common_bytes(shape) + 8.0 * (sums_for(shape) + shape.nonzeros / longest_run(shape.rows)) +
             (runs_on_host ? 0 : shape.bytes(sizeof(Real)))};
   }
 
   void loss_and_gradient(const Stream& stream, const Real* y, const Real* beta, bool has_intercept,
                          Real* sums) override {
-    logistic_by_shares(stream, scatterers_, sums_.data(), y, beta, has_intercept, sums);
+    logistic_by_shares(stream, scatterers_, sums_.data(), long_columns_, y, beta, has_intercept, sums);
   }
 
  private:
@@ -176,6 +194,7 @@ class SparseForCpus final : public SparseMatrix<Real> {
   DeviceCsr<Real> a_;
   RowShares<Real> scatterers_;
   Buffer<double> sums_;  // zero between calls
+  Buffer<Index> long_columns_;
 };
 
 }  // namespace

@@ -8,10 +8,10 @@ template <class Real>
 void multiply_by_rows(const Stream& stream, const char* label, CsrArrays<Real> a, Strip<const Real> x, Strip<Real> y) {
   for_each(
       stream, label, a.rows, KOKKOS_LAMBDA(Index i) {
-        double sum = 0;
+        CompensatedSum sum;  // on regular data, a long column's roundings would pile up
         for (Index at = a.offsets[i]; at < a.offsets[i + 1]; ++at)
-          sum += a.values[at] * x.data[a.columns[at] * x.stride];
-        y.data[i * y.stride] = static_cast<Real>(sum);
+          sum.add(a.values[at] * x.data[a.columns[at] * x.stride]);
+        y.data[i * y.stride] = static_cast<Real>(sum.total());
       });
 }
 

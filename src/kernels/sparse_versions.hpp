@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include <tributary/kernels/crew.hpp>
 #include <tributary/kernels/sparse_matrix.hpp>
 
@@ -18,6 +20,19 @@ Buffer<T> copy_on_device(const Stream& stream, const char* label, const std::vec
   if (length > size) stream.zero(to.data() + size, length - size);
   if (size > 0) upload(stream, to.data(), from);
   return to;
+}
+
+/// The most terms of a column that may be added one after another. On regular data their roundings all fall one way,
+/// and this many are still within a random walk over all `rows`.
+inline Index longest_run(Index rows) {
+  return 16 * static_cast<Index>(std::sqrt(rows) / 4 + 1);
+}
+
+template <class Real>
+std::vector<Index> column_lengths(const Csr<Real>& a) {
+  std::vector<Index> lengths(a.cols);
+  for (const auto column : a.columns) ++lengths[column];
+  return lengths;
 }
 
 /// A Csr as a kernel sees it.

@@ -17,12 +17,34 @@ namespace tributary::linalg {
 namespace {
 
 #ifdef TRIBUTARY_HAS_SPMV
-/// `spmv` adds atomically for a transpose, so it is given the stored one.
+template <class Real>
+void add_up_runs(const Stream& stream, Index cols, const Index* first_runs, const Real* runs, kernels::Strip<Real> y) {
+  for_each(
+      stream, "tributary::sparse::collect", cols, KOKKOS_LAMBDA(Index j) {
+        double sum = 0;
+        for (Index k = first_runs[j]; k < first_runs[j + 1]; ++k) sum += runs[k];
+        y.data[j * y.stride] = static_cast<Real>(sum);
+      });
+}
+
+/// `spmv` adds atomically for a transpose, so it is given the stored one, with its long rows cut into runs.
 template <class Real>
 class SpmvMatrix final : public kernels::CsrPair<Real> {
  public:
   SpmvMatrix(const Stream& stream, const kernels::SharedCsr<Real>& a)
-      : kernels::CsrPair<Real>(stream, a), spare_("tributary::sparse::spare", a->rows() + a->cols) {}
+      : kernels::CsrPair<Real>(stream, a), spare_("tributary::sparse::spare", a->rows() + a->cols) {
+    const Index run = kernels::longest_run(a->rows());
+    std::vector<Index> offsets{0}, first_runs{0};
+    for (Index left : kernels::column_lengths(*a)) {
+      for (; left > run; left -= run) offsets.push_back(offsets.back() + run);
+      offsets.push_back(offsets.back() + left);
+      first_runs.push_back(std::ssize(offsets) - 1);
+    }
+    if (offsets.size() == first_runs.size()) return;
+    run_offsets_ = kernels::copy_on_device(stream, "tributary::sparse::run_offsets", offsets);
+    first_runs_ = kernels::copy_on_device(stream, "tributary::sparse::first_runs", first_runs);
+    runs_ = {"tributary::sparse::runs", first_runs.back()};
+  }
 
  private:
   using Crs = KokkosSparse::CrsMatrix<const Real, const std::int32_t, Kokkos::Device<ExecutionSpace, MemorySpace>,
@@ -30,17 +52,25 @@ class SpmvMatrix final : public kernels::CsrPair<Real> {
 
   void multiply_one(const Stream& stream, bool transpose, kernels::Strip<const Real> x,
                     kernels::Strip<Real> y) override {
-    const auto& a = this->arrays(transpose);
+    auto a = this->arrays(transpose);
+    if (!transpose || runs_.size() == 0) return call_spmv(stream, transpose, a, x, y);
+    const Index cols = a.rows;
+    a.rows = runs_.size(), a.offsets = run_offsets_.data();
+    call_spmv(stream, transpose, a, x, {runs_.data()});
+    add_up_runs<Real>(stream, cols, first_runs_.data(), runs_.data(), y);
+  }
+
+  void call_spmv(const Stream& stream, bool transpose, const kernels::CsrArrays<Real>& a, kernels::Strip<const Real> x,
+                 kernels::Strip<Real> y) {
     if (a.rows == 0) return;
     const Crs matrix("tributary::sparse::matrix", a.rows, a.cols, a.nonzeros,
                      typename Crs::values_type(a.values, a.nonzeros),
                      typename Crs::row_map_type(reinterpret_cast<const std::size_t*>(a.offsets), a.rows + 1),
                      typename Crs::index_type(a.columns, a.nonzeros));
     // Kokkos Kernels 3 takes every vector to be contiguous.
-    const bool is_contiguous = x.stride == 1 && y.stride == 1;
-    const ConstVector<Real> in(is_contiguous ? x.data : spare_.data(), a.cols);
-    const Vector<Real> out(is_contiguous ? y.data : spare_.data() + a.cols, a.rows);
-    if (!is_contiguous) copy<Real>(stream, {x.data, 1, a.cols, x.stride}, packed(spare_.data(), 1, a.cols));
+    const ConstVector<Real> in(x.stride == 1 ? x.data : spare_.data(), a.cols);
+    const Vector<Real> out(y.stride == 1 ? y.data : spare_.data() + a.cols, a.rows);
+    if (x.stride != 1) copy<Real>(stream, {x.data, 1, a.cols, x.stride}, packed(spare_.data(), 1, a.cols));
     {
       const auto spmv = [](const auto&... arguments) { KokkosSparse::spmv(arguments...); };
       const device::Operation operation(stream, kernels::sparse_label(transpose));
@@ -48,10 +78,11 @@ class SpmvMatrix final : public kernels::CsrPair<Real> {
         compat::call_on(spmv, space, "N", Real(1), matrix, in, Real(0), out);
       });
     }
-    if (!is_contiguous) copy<Real>(stream, packed(out.data(), 1, a.rows), {y.data, 1, a.rows, y.stride});
+    if (y.stride != 1) copy<Real>(stream, packed(out.data(), 1, a.rows), {y.data, 1, a.rows, y.stride});
   }
 
-  Buffer<Real> spare_;
+  Buffer<Real> spare_, runs_;
+  Buffer<Index> run_offsets_, first_runs_;
 };
 #endif
 
@@ -84,7 +115,9 @@ template <class Real>
 Footprint sparse_footprint(Path path, const kernels::SparseShape& shape) {
   const bool is_pair = path == Path::plain || path == Path::kokkos_kernels;
   auto need = kernels::sparse_footprint<Real>(shape, is_pair ? kernels::Version::plain : kernels::tuned);
-  if (path == Path::kokkos_kernels) need.device += static_cast<double>(shape.rows + shape.cols) * sizeof(Real);
+  if (path != Path::kokkos_kernels) return need;
+  const Index runs = shape.cols + 1 + shape.nonzeros / kernels::longest_run(shape.rows);
+  need.device += static_cast<double>(shape.rows + shape.cols) * sizeof(Real) + (16.0 + sizeof(Real)) * runs;
   return need;
 }
 

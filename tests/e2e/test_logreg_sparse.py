@@ -72,6 +72,13 @@ def test_generated_rows_are_one_problem_everywhere(tmp_path):
             assert_allclose(results[name]["gradient"], dense["gradient"], atol=1e-3 if "f32" in name else 1e-11)
 
 
+def test_regular_columns_pass_the_check(tmp_path):
+    rows = np.arange(300_000)
+    np.save(tmp_path / "x.npy", np.c_[0.7 * np.eye(2)[rows % 2], np.full(len(rows), 0.1), rows > 1000])
+    case = {"input": "x.npy", "storage": "sparse", "variant": "all", "intercept": True, **BOTH}
+    assert_all_passed(run_deck(tmp_path, "logreg", {"regular": case}))
+
+
 def test_wide_fits(tmp_path):
     """Beyond 1,000 columns. Each has a row of either class, so that only the added ones can separate."""
     x = np.r_[np.eye(1100), np.eye(1100), np.eye(1100)]
