@@ -45,6 +45,10 @@ void Evaluator<Real>::capture(LabelledRows<Real> rows, ConstVector<Real> beta, V
 template <class Real>
 void Evaluator<Real>::enqueue_own(LabelledRows<Real> rows, ConstVector<Real> beta, Vector<Real> sums) {
   const Index count = std::ssize(streams_), width = sums.extent(0);
+  const auto version = schedule_.variant == Variant::plain ? kernels::Version::plain : kernels::tuned;
+  if (schedule_.is_one_pass() && count == 1 && rows.size() <= schedule_.block_rows && schedule_.sync == Sync::end) {
+    return kernels::loss_and_gradient<Real>(streams_[0], rows.features, rows.labels, beta, running_[0], sums, version);
+  }
   const auto sums_of = [&](Index s) { return s == 0 ? sums : Vector<Real>(others_.data() + (s - 1) * width, width); };
   // Very many blocks would pile up their roundings, so a stream sets its sums aside after each run of them.
   const Index run = 32 + static_cast<Index>(std::sqrt(rows.size()));
@@ -61,8 +65,7 @@ void Evaluator<Real>::enqueue_own(LabelledRows<Real> rows, ConstVector<Real> bet
     const Index s = first / schedule_.block_rows % count;
     if (schedule_.is_one_pass()) {
       const auto block = rows.block(first, length);
-      kernels::add_logistic<Real>(streams_[s], block.features, block.labels, beta, running_[s],
-                                  schedule_.variant == Variant::plain ? kernels::Version::plain : kernels::tuned);
+      kernels::add_logistic<Real>(streams_[s], block.features, block.labels, beta, running_[s], version);
     } else {
       unfused_[s].accumulate(rows.block(first, length), beta, sums_of(s));
     }
