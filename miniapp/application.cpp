@@ -58,6 +58,15 @@ void report_if_all_skipped(const Console& console, const std::vector<study::Case
     console.error("every case was skipped: " + cases.front().reason);
 }
 
+/// Whether every case saves or applies a model. Measuring the limits could take many times as long as that.
+bool is_only_for_models(const study::Plan& plan) {
+  const auto is_for_a_model = [](const study::PlannedCase& planned) {
+    const auto& given = planned.parameters;
+    return (given.has("save-model") || given.has("model") || given.has("predictions")) && !given.has("min-efficiency");
+  };
+  return !plan.cases.empty() && std::all_of(plan.cases.begin(), plan.cases.end(), is_for_a_model);
+}
+
 int run_dry(const study::Plan& plan, Stage& stage) {
   std::vector<study::CaseResult> cases;
   for (const auto& planned : plan.cases) {
@@ -168,7 +177,7 @@ int carry_out(const Order& order, const std::vector<Workload>& workloads, const 
   console.print(hardware_summary(run.provenance, transports, plan.action == study::Plan::Action::info));
   const bool is_dry = plan.run.flag("dry-run");
   Stage stage{world, placement, transports, run, {}, workloads, console, plan.run.has("trace"), std::move(baseline)};
-  if (!is_dry && !plan.run.flag("no-limits")) {
+  if (!is_dry && !plan.run.flag("no-limits") && !is_only_for_models(plan)) {
     comm::set_phase("the measurement of the limits");
     stage.own_limits = measure::measure_limits(world, placement, run);
     console.print(limits_summary(run.limits));
