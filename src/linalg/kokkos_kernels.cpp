@@ -73,6 +73,8 @@ class KokkosKernelsPath final : public LapackDense<Real> {
     const ConstVector<Real> in(x, op == Op::none ? a.cols : a.rows);
     const Vector<Real> out(y, op == Op::none ? a.rows : a.cols);
     const device::Operation operation(stream(), label);
+    // Kokkos Kernels 3, which runs only on the host, would keep a NaN there.
+    if (runs_on_host && beta == 0) stream().zero(y, static_cast<Index>(out.size()));
     stream().submit([=, space = stream().instance().space] {
       compat::call_on(gemv, space, op == Op::none ? "T" : "N", Real(1), as_rows(a), in, beta, out);
     });
