@@ -51,7 +51,7 @@ void require_own_outputs(const study::Plan& plan, const std::vector<Workload>& w
     for (std::size_t i = 0; i < own.size(); ++i) {
       if (std::error_code ignored; io::is_standard_output(asked[i]) || std::filesystem::is_fifo(asked[i], ignored)) {
         throw InputError(formatted(
-            "\"{}\" is a pipe or the standard output, but each rank writes its own part of an .npy file; name a file",
+            "\"{}\" is a pipe or the standard output, but each rank writes its own part of this output; name a file",
             asked[i]));
       }
       claims.write(own[i], user, user);

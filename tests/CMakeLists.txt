@@ -16,6 +16,7 @@ function(tributary_tests)
   target_sources(unit_tests PRIVATE ${FILES_KOKKOS})
 endfunction()
 add_subdirectory(io)
+add_subdirectory(train)
 tributary_tests(HOST comm/comm_test.cpp comm/machine_test.cpp device/stream_test.cpp linalg/dense_test.cpp
                      measure/inquiry_test.cpp measure/timing_test.cpp study/plan_test.cpp study/results_test.cpp
                      workloads/checks_test.cpp workloads/terms_test.cpp workloads/triplets_test.cpp

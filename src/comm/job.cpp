@@ -32,7 +32,7 @@ std::array<std::array<char, 512>, 2> phase_texts{};
 std::atomic<const char*> phase = "start-up";
 std::atomic<int> own_claim = 0;
 std::atomic<std::atomic<int>*> claim = &own_claim;  // shared by a node's ranks, once MPI is up
-std::atomic<int> rank = 0, ranks = 1;
+std::atomic<int> own_rank = 0, job_ranks = 1;
 std::atomic<bool> is_on_first_node = true;
 std::atomic<double> timeout_seconds = 0;
 std::atomic<const char*> current_group = nullptr;
@@ -111,8 +111,8 @@ Job::Job(double timeout, const std::vector<std::string>& kokkos_flags) {
   int provided = 0;
   check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
   world_ = std::make_unique<World>(MPI_COMM_WORLD);
-  rank = world_->rank();
-  ranks = world_->size();
+  own_rank = world_->rank();
+  job_ranks = world_->size();
   is_on_first_node = world_->node_leader() == 0;
 
   void* shared = nullptr;
@@ -139,7 +139,7 @@ Job::~Job() {
     claim = &own_claim;
     if (window_ != MPI_WIN_NULL) MPI_Win_free(&window_);
     world_.reset();
-    ranks = 1;
+    job_ranks = 1;
     MPI_Finalize();
   }
   {
@@ -187,11 +187,11 @@ void watch_errors(std::function<std::string()> probe) {
 void abort_job(const std::string& what) {
   if (!is_on_first_node) std::this_thread::sleep_for(speaking_turn);
   if (claim.load()->exchange(1) == 0) {
-    say({"tributary: error: rank ", std::to_string(rank).c_str(), ", during ", phase.load(), ": ", what.c_str()});
+    say({"tributary: error: rank ", std::to_string(own_rank).c_str(), ", during ", phase.load(), ": ", what.c_str()});
   } else {
     std::this_thread::sleep_for(speaking_turn);
   }
-  if (ranks > 1) {
+  if (job_ranks > 1) {
     // MPI_Abort can itself block, on a rank that has stopped or on the call that it interrupts.
     std::signal(SIGALRM, [](int) { _exit(fault_status); });
     alarm(3);

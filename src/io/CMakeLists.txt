@@ -1,6 +1,7 @@
 tributary_sources(
   HOST
   archive.cpp
+  categories.cpp
   columns.cpp
   data_file.cpp
   detection.cpp

@@ -3,3 +3,5 @@ tributary_sources(HOST shapes.cpp sparse_csr.cpp workspace.cpp
                          logistic_arrays.cpp logistic_cpu.cpp logistic_long.cpp logistic_plain.cpp logistic_wide.cpp lookup.cpp
                          matrix_vector.cpp product.cpp product_thin.cpp qr.cpp sparse.cpp sparse_cpu.cpp sparse_gpu.cpp sparse_plain.cpp
                          triangular.cpp tridiagonal.cpp)
+tributary_sources(KOKKOS bags.cpp bags_cpu.cpp bags_pool_gpu.cpp bags_sort_gpu.cpp bags_update_gpu.cpp lookup_link.cpp
+                         network.cpp)

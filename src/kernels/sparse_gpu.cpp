@@ -141,7 +141,7 @@ struct PieceSums {
 
 /// Adds up each row's pieces from all panels. The first teams each take a heavy row; in the rest a worker takes a row.
 template <class Real, int Width>
-struct RowSums {
+struct PieceTotals {
   static constexpr int workers = 256, resident = 4, at_once = Width == 1 ? 4 : 1;
   static constexpr int scratch_bytes = scratch_for<typename CrewSums<workers, Width>::Shape>;
 
@@ -289,7 +289,7 @@ class TiledMatrix {
                    PieceSums<Real, Width>{columns_.data(), values_.data(), words_.data(), first_pieces_.data(), slabs_,
                                           turns, x, pieces});
     }
-    using Join = RowSums<Real, Width>;
+    using Join = PieceTotals<Real, Width>;
     launch_crews(
         stream, "tributary::sparse::collect", heavy_rows_.size() + in_units(rows_, Join::workers),
         Join{pieces, starts_.data(), heavy_rows_.data(), is_heavy_.data(), rows_, panels_, heavy_rows_.size(), y});

@@ -17,6 +17,7 @@ SMALL = [
         "repeat=2 logreg.rows=2000 svd.rows=400 svd.cols=16 embed.vocab=500 embed.batch-size=8 embed.batches=2",
         "pipeline.batches=2 pipeline.batch-size=16 pipeline.components=64",
         "allreduce.minbytes=1K allreduce.maxbytes=256K allreduce.iters=2 allreduce.overlap-rows=1000",
+        "train.tables=3 train.vocab=500 train.batch-size=16 train.layers=8 train.steps=2",
         "collective.maxbytes=64K collective.iters=2",
     )
     for setting in settings.split()

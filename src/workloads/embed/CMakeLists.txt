@@ -1,2 +1,2 @@
 tributary_sources(HOST inputs.cpp options.cpp reference.cpp
-                  KOKKOS ../../kernels/lookup_link.cpp case.cpp kernels.cpp placement.cpp projection.cpp split_table.cpp whole_table.cpp)
+                  KOKKOS case.cpp kernels.cpp placement.cpp projection.cpp split_table.cpp whole_table.cpp)
