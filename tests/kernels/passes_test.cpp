@@ -1,5 +1,6 @@
 #include <tributary/kernels/logistic.hpp>
 #include <tributary/kernels/lookup.hpp>
+#include <tributary/kernels/lookup_link.hpp>
 
 #include "arrays.hpp"
 
@@ -71,6 +72,11 @@ TEMPLATE_TEST_CASE("the lookup, and every version of lookup-and-layer, are exact
       const Array looked_up(stream, filled(count, width, NAN), lie, 4);
       kernels::lookup<TestType>(stream, source.view(), id_view, looked_up.view());
       CHECK(distance(looked_up.fetch(), rows) == 0);
+      for (const Index sharers : {1, 1000}) {  // many teams of a row each, and one with several loads of ids
+        const Array over_link(stream, filled(count, width, NAN), lie, 4);
+        kernels::lookup_over_link<TestType>(stream, source.view(), id_view, over_link.view(), sharers);
+        CHECK(distance(over_link.fetch(), rows) == 0);
+      }
       const kernels::Layer<TestType> layer(stream, own_weights.view(), own_bias.vector());
       CHECK((layer.transposed_weights.size() + layer.padded_bias.size()) * sizeof(TestType) <=
             layer.bytes(width, hidden));
