@@ -17,6 +17,10 @@ constexpr Index run_bytes = 8192;
 
 }  // namespace thin
 
+/// `Lanes` is a SIMD register, or one number.
+template <class Lanes, class Real>
+constexpr int lane_count = sizeof(Lanes) == sizeof(Real) ? 1 : device::simd_width<Real>;
+
 template <class Lanes, class Real>
 KOKKOS_FORCEINLINE_FUNCTION Lanes lanes_at(const Real* from) {
   Lanes lanes;
@@ -41,7 +45,7 @@ template <class Lanes, class Real>
 KOKKOS_FORCEINLINE_FUNCTION void add_thin_patch(const ThinPanel<Real>& a, const ThinPanel<Real>& next,
                                                 const Real (&weights)[thin::vectors][thin::columns],
                                                 const ThinColumns<thin::vectors, Real>& c, Index first, Index end) {
-  for (Index i = first; i < end; i += sizeof(Lanes) / sizeof(Real)) {
+  for (Index i = first; i < end; i += lane_count<Lanes, Real>) {
     Lanes entries[thin::columns];
     for (int k = 0; k < thin::columns; ++k) {
       entries[k] = lanes_at<Lanes>(a.at[k] + i);
@@ -60,7 +64,7 @@ template <class Lanes, class Real>
 KOKKOS_FORCEINLINE_FUNCTION void dot_thin_patch(const ThinPanel<Real>& a, const ThinPanel<Real>& next,
                                                 const ThinColumns<thin::vectors, const Real>& b, Index first, Index end,
                                                 Real (&totals)[thin::vectors][thin::columns]) {
-  constexpr int width = sizeof(Lanes) / sizeof(Real);
+  constexpr int width = lane_count<Lanes, Real>;
   if (first == end) return;
   Lanes sums[thin::vectors][thin::columns] = {};
   for (Index i = first; i < end; i += width) {

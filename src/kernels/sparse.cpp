@@ -190,7 +190,6 @@ void loss_and_gradient(const Stream& stream, SparseMatrix<Real>& x, ConstVector<
 
 #define TRIBUTARY_INSTANTIATE(Real)                                                                                \
   template class SparseMatrix<Real>;                                                                               \
-  template std::unique_ptr<SparseMatrix<Real>> make_sparse(const Stream&, SharedCsr<Real>, Version);               \
   template Footprint sparse_footprint<Real>(const SparseShape&, Version);                                          \
   template void multiply(const Stream&, SparseMatrix<Real>&, MatrixView<const Real>, MatrixView<Real>);            \
   template void multiply_transposed(const Stream&, SparseMatrix<Real>&, MatrixView<const Real>, MatrixView<Real>); \
@@ -199,5 +198,7 @@ void loss_and_gradient(const Stream& stream, SparseMatrix<Real>& x, ConstVector<
 TRIBUTARY_INSTANTIATE(float);
 TRIBUTARY_INSTANTIATE(double);
 #undef TRIBUTARY_INSTANTIATE
+template std::unique_ptr<SparseMatrix<float>> make_sparse(const Stream&, SharedCsr<float>, Version);
+template std::unique_ptr<SparseMatrix<double>> make_sparse(const Stream&, SharedCsr<double>, Version);
 
 }  // namespace tributary::kernels

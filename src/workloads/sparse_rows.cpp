@@ -104,12 +104,11 @@ std::shared_ptr<kernels::Csr<Real>> SparseShare::load(std::span<Real> labels, io
   return as_csr(file_->read_sparse<Real>(own_.first, own_.count, labels, census), shape_.cols);
 }
 
-#define TRIBUTARY_INSTANTIATE(Real)                                       \
-  template void SparseRecipe::draw(Index, std::int32_t*, Real*) const;    \
-  template std::shared_ptr<kernels::Csr<Real>> SparseShare::load() const; \
-  template std::shared_ptr<kernels::Csr<Real>> SparseShare::load(std::span<Real>, io::LabelCensus&) const
-TRIBUTARY_INSTANTIATE(float);
-TRIBUTARY_INSTANTIATE(double);
-#undef TRIBUTARY_INSTANTIATE
+template void SparseRecipe::draw(Index, std::int32_t*, float*) const;
+template void SparseRecipe::draw(Index, std::int32_t*, double*) const;
+template std::shared_ptr<kernels::Csr<float>> SparseShare::load() const;
+template std::shared_ptr<kernels::Csr<double>> SparseShare::load() const;
+template std::shared_ptr<kernels::Csr<float>> SparseShare::load(std::span<float>, io::LabelCensus&) const;
+template std::shared_ptr<kernels::Csr<double>> SparseShare::load(std::span<double>, io::LabelCensus&) const;
 
 }  // namespace tributary

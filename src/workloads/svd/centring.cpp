@@ -193,12 +193,13 @@ double Centring<Real>::squares(const Stream& stream, const comm::World& world) c
   return is_transposed_ ? world.sum(total) : total;
 }
 
-#define TRIBUTARY_INSTANTIATE(Real)                                                               \
-  template class Centring<Real>;                                                                  \
-  template void copy_centred(const Stream&, Matrix<const Real>, Means, Index, Matrix<Real>, int); \
-  template void largest_centred(const Stream&, Matrix<const Real>, Means, Real*)
+#define TRIBUTARY_INSTANTIATE(Real) \
+  template class Centring<Real>;    \
+  template void copy_centred(const Stream&, Matrix<const Real>, Means, Index, Matrix<Real>, int)
 TRIBUTARY_INSTANTIATE(float);
 TRIBUTARY_INSTANTIATE(double);
 #undef TRIBUTARY_INSTANTIATE
+template void largest_centred(const Stream&, Matrix<const float>, Means, float*);
+template void largest_centred(const Stream&, Matrix<const double>, Means, double*);
 
 }  // namespace tributary::svd

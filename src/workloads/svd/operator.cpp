@@ -145,12 +145,13 @@ std::unique_ptr<Operator<Real>> sparse_operator(const Tools<Real>& tools,
   return std::make_unique<SparseOperator<Real>>(tools, std::move(a), is_wide, means);
 }
 
-#define TRIBUTARY_INSTANTIATE(Real)                                                                    \
-  template std::unique_ptr<Operator<Real>> dense_operator(const Tools<Real>&, DenseRows<Real>, Index); \
-  template std::unique_ptr<Operator<Real>> sparse_operator(                                            \
-      const Tools<Real>&, std::unique_ptr<kernels::SparseMatrix<Real>>, bool, const std::vector<Real>&)
-TRIBUTARY_INSTANTIATE(float);
-TRIBUTARY_INSTANTIATE(double);
-#undef TRIBUTARY_INSTANTIATE
+template std::unique_ptr<Operator<float>> dense_operator(const Tools<float>&, DenseRows<float>, Index);
+template std::unique_ptr<Operator<double>> dense_operator(const Tools<double>&, DenseRows<double>, Index);
+template std::unique_ptr<Operator<float>> sparse_operator(const Tools<float>&,
+                                                          std::unique_ptr<kernels::SparseMatrix<float>>, bool,
+                                                          const std::vector<float>&);
+template std::unique_ptr<Operator<double>> sparse_operator(const Tools<double>&,
+                                                           std::unique_ptr<kernels::SparseMatrix<double>>, bool,
+                                                           const std::vector<double>&);
 
 }  // namespace tributary::svd
