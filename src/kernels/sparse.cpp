@@ -36,12 +36,13 @@ struct SparseResiduals {
            first += Index{crew.crews()} * workers * at_once) {
         Real linear[at_once], label[at_once];
         for (int k = 0; k < at_once; ++k) {
-          const Index i = first + k * workers;
+          const Index i = first + Index{k} * workers;
           linear[k] = i < rows ? z[i] : 0;
           label[k] = i < rows ? y[i] : 0;
         }
         for (int k = 0; k < at_once; ++k) {
-          if (first + k * workers < rows) residuals += z[first + k * workers] = loss.add(linear[k] + offset, label[k]);
+          if (first + Index{k} * workers < rows)
+            residuals += z[first + Index{k} * workers] = loss.add(linear[k] + offset, label[k]);
         }
         loss.total();
       }
