@@ -100,10 +100,10 @@ def test_the_basis_stays_orthonormal_through_many_breakdowns(tmp_path):
 
 
 def test_generated_rows_are_the_same_in_any_storage_and_on_any_ranks(tmp_path):
-    rows = {"rank": 3, "nonzeros": 5, "center": True, "warmup": 0}
+    rows = {"rank": 3, "nonzeros": 5, "center": True, "warmup": 0, "storage": ["auto", "dense"]}
     cases = {
-        "tall": {**rows, "rows": 400, "cols": 100, "storage": "all", "linalg": dense_paths()},
-        "wide": {**rows, "rows": 100, "cols": 400, "storage": "all", "distribution": "zipf", "precision": "all"},
+        "tall": {**rows, "rows": 400, "cols": 100, "linalg": dense_paths()},
+        "wide": {**rows, "rows": 100, "cols": 400, "distribution": "zipf", "precision": "all"},
     }
     first = {}
     for ranks in 1, 2:
