@@ -36,12 +36,13 @@ struct SparseResiduals {
            first += Index{crew.crews()} * workers * at_once) {
         Real linear[at_once], label[at_once];
         for (int k = 0; k < at_once; ++k) {
-          const Index i = first + k * workers;
+          const Index i = first + Index{k} * workers;
           linear[k] = i < rows ? z[i] : 0;
           label[k] = i < rows ? y[i] : 0;
         }
         for (int k = 0; k < at_once; ++k) {
-          if (first + k * workers < rows) residuals += z[first + k * workers] = loss.add(linear[k] + offset, label[k]);
+          if (first + Index{k} * workers < rows)
+            residuals += z[first + Index{k} * workers] = loss.add(linear[k] + offset, label[k]);
         }
         loss.total();
       }
@@ -190,7 +191,6 @@ void loss_and_gradient(const Stream& stream, SparseMatrix<Real>& x, ConstVector<
 
 #define TRIBUTARY_INSTANTIATE(Real)                                                                                \
   template class SparseMatrix<Real>;                                                                               \
-  template std::unique_ptr<SparseMatrix<Real>> make_sparse(const Stream&, SharedCsr<Real>, Version);               \
   template Footprint sparse_footprint<Real>(const SparseShape&, Version);                                          \
   template void multiply(const Stream&, SparseMatrix<Real>&, MatrixView<const Real>, MatrixView<Real>);            \
   template void multiply_transposed(const Stream&, SparseMatrix<Real>&, MatrixView<const Real>, MatrixView<Real>); \
@@ -199,5 +199,7 @@ void loss_and_gradient(const Stream& stream, SparseMatrix<Real>& x, ConstVector<
 TRIBUTARY_INSTANTIATE(float);
 TRIBUTARY_INSTANTIATE(double);
 #undef TRIBUTARY_INSTANTIATE
+template std::unique_ptr<SparseMatrix<float>> make_sparse(const Stream&, SharedCsr<float>, Version);
+template std::unique_ptr<SparseMatrix<double>> make_sparse(const Stream&, SharedCsr<double>, Version);
 
 }  // namespace tributary::kernels
