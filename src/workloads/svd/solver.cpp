@@ -84,9 +84,6 @@ struct Solver<Real>::State {
 
   Stage first_stage() const { return is_worth_screening(problem) ? Stage::screen : Stage::route; }
 
-  /// At the widths that are screened, a GPU's bound is seldom enough.
-  bool probes_unasked() const { return is_worth_screening(problem) && !device::build().runs_on_host; }
-
   /// The part of a stage that needs no other rank, so that every stream has work before MPI blocks the host.
   void start_stage(Progress<Real>& progress, StreamResources<Real>& on) {
     if (progress.needs_gram()) start_gram(on, progress.task);
@@ -113,7 +110,6 @@ struct Solver<Real>::State {
     } else if (progress.factors.method == Method::gram) {
       if (progress.has_probe) finish_probe(on, task);
       if (progress.stage == Stage::route) gram(on, task);
-      if (probes_unasked() && !progress.has_probe) queue_probe(progress, on), finish_probe(on, task);
     } else if (progress.factors.method == Method::cholqr) {
       cholqr(on, task);
     } else {
@@ -122,10 +118,8 @@ struct Solver<Real>::State {
     on.stream.copy("tributary::svd::report", progress.report.data(), task.report.data(), task.report.size());
     on.stream.copy("tributary::svd::report", progress.failed.data(), task.failed.data(), 1);
     progress.reported.record(on.stream);
-    // The probe keeps the device busy while the host looks at the screen. But it is bound by memory and the eigenvalues
-    // by latency, so every second stream takes them in the other order, and the two overlap.
-    if (progress.stage == Stage::screen && probes_unasked() && (resources.size() - stream) % 2 == 1)
-      queue_probe(progress, on);
+    // At these widths a GPU's bound is seldom enough, and the probe keeps it busy while the host looks at the screen.
+    if (progress.stage == Stage::screen && !device::build().runs_on_host) queue_probe(progress, on);
   }
 
   void choose_scale(Progress<Real>& progress) const {
