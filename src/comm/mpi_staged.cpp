@@ -16,7 +16,7 @@ constexpr const char* mpi_uses_staging = "tributary::comm: MPI uses the staging 
 // One chunk arrives, one is reduced and one leaves; the fourth absorbs their uneven pace.
 constexpr Index slots = 4;
 // A slot holds up to so many whole chunks. Beyond that, the pieces of its parts get shorter.
-constexpr Index most_chunks_in_slot = 4;
+constexpr Index most_chunks_in_slot = 8;
 
 /// Whether the result replaces the input in the staging buffer.
 bool is_staged_in_place(const Collective& call) {
@@ -123,15 +123,14 @@ class StagedMpi final : public Transport {
     if (size > staging_.size()) staging_ = {"tributary::comm::staging", size, Memory::pinned};
   }
 
-  /// What one call of MPI works on should stay in the cache, with the copies that all but an all-reduce make. A short
+  /// What one call of MPI works on should stay in the cache, with the temporaries of a reduction. A short
   /// part still fills the ring. Neither may make pieces too short to hide each call's latency.
   Index best_piece(const Collective& call) const {
     const int ranks = world().size();
     const Index parts = std::max({call.parts_sent(call.root, ranks), call.parts_received(call.root, ranks), 1});
-    const bool has_temporaries = call.reduces() && call.kind != Collective::Kind::all_reduce;
-    const Index cached = std::max(chunk_bytes_ / parts / (has_temporaries ? 2 : 1), chunk_bytes_ / 32);
-    const Index filling = std::max((call.part_bytes() / slots + 15) / 16 * 16, chunk_bytes_ / 8);
-    return std::max<Index>(std::min(cached, filling) / 8 * 8, 8);
+    const Index cached = std::max(chunk_bytes_ * (call.reduces() ? 1 : 2) / parts, chunk_bytes_ / 16);
+    const Index filling = std::max((call.part_bytes() / slots + 15) / 16 * 16, chunk_bytes_ / 4);
+    return std::max<Index>(std::min({cached, filling, chunk_bytes_}) / 8 * 8, 8);
   }
 
   /// The elements of each part in a chunk, on which all ranks agree.

@@ -5,13 +5,14 @@
 #include <cstdlib>
 
 #include <tributary/comm/awareness.hpp>
+#include <tributary/comm/mpi_shared.hpp>
 #include <tributary/io/format.hpp>
 
 namespace tributary::comm {
 namespace {
 
 // Small enough for a chunk and MPI's temporaries to stay in cache, large enough to hide each call's latency.
-constexpr Index chunk_bytes = 2 << 20;
+constexpr Index chunk_bytes = 1 << 20;
 
 }  // namespace
 
@@ -59,7 +60,10 @@ std::string Transports::describe(const std::string& name) const {
     return "version " + nccl_version() +
            (is_correctness_only(name) ? ", over loopback sockets on a shared GPU: correctness only" : "");
   }
-  if (name == "mpi-staged") return formatted("chunks of up to {} KiB through pinned memory", chunk_bytes >> 10);
+  if (name == "mpi-staged") {
+    return device::build().runs_on_host ? "chunks through pinned memory"
+                                        : "chunks through pinned memory, which the ranks share if they are on one node";
+  }
   if (device::build().runs_on_host) return "on host memory";
   return formatted("{} ({})", is_gpu_aware_ ? "GPU-aware, on device pointers" : "not GPU-aware, around whole copies",
                    awareness_reason_);
@@ -82,7 +86,10 @@ std::shared_ptr<Communicator> Transports::open(const std::string& name, const Wo
     if (!shared) shared = make_nccl(ranks, cta_policy);
     return shared;
   }
-  if (name == "mpi-staged") return make_staged_mpi(ranks, chunk_bytes);
+  if (name == "mpi-staged") {
+    const bool can_share = !device::build().runs_on_host && ranks.size() > 1 && ranks.local_size() == ranks.size();
+    return can_share ? make_shared_mpi(ranks, chunk_bytes) : make_staged_mpi(ranks, chunk_bytes);
+  }
   return device::build().runs_on_host || is_gpu_aware_ ? make_direct_mpi(ranks) : make_staged_mpi(ranks);
 }
 

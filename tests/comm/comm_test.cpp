@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include <tributary/comm/mpi_calls.hpp>
+#include <tributary/comm/mpi_shared.hpp>
 #include <tributary/comm/records.hpp>
 #include <tributary/io/input_error.hpp>
 
@@ -82,6 +83,37 @@ TEST_CASE("collectives that outgrow MPI's counts, or that a transport leaves to 
   }
 }
 
+TEST_CASE("staging in shared memory gives what MPI's own calls do", "[ranks]") {
+  using Kind = comm::Collective::Kind;
+  const auto& world = machine().world;
+  const auto stream = make_streams(1).front();
+  const auto transport = comm::make_shared_mpi(world, 200);
+  // Many chunks and a short last one, in which some ranks have nothing to sum; and just over one.
+  for (const Index count : {1301, 101}) {
+    for (const Kind kind : {Kind::all_reduce, Kind::all_gather, Kind::reduce_scatter, Kind::all_to_all}) {
+      CAPTURE(count, kind);
+      const Index length = count * world.size(), own = count * world.rank();
+      std::vector<int> input(length), expected(length);
+      std::iota(input.begin(), input.end(), 100'000 * world.rank());
+      comm::Collective call{kind, input.data(), expected.data(), count, comm::Type::i32};
+      comm::mpi::run(world, call);
+      expected.resize(count * call.parts_received(world.rank(), world.size()));
+      transport->reserve_for(call);
+      const Buffer<int> from("test", length), to("test", length);
+      for (const bool is_in_place : {false, kind != Kind::all_to_all}) {
+        int* const source = is_in_place ? to.data() + (kind == Kind::all_gather ? own : 0) : from.data();
+        int* const result = to.data() + (is_in_place && kind == Kind::reduce_scatter ? own : 0);
+        stream.poison(to.data(), length);
+        input.resize(count * call.parts_sent(world.rank(), world.size()));
+        upload(stream, source, input);
+        call.from = source, call.to = result;
+        transport->run(stream, call);
+        CHECK(download(stream, result, std::ssize(expected)) == expected);
+      }
+    }
+  }
+}
+
 TEST_CASE("shares cover everything once") {
   for (const Index total : {Index{0}, Index{2}, Index{7}, Index{1} << 40}) {
     Index next = 0;
@@ -105,8 +137,8 @@ TEST_CASE("one rank's refusal becomes every rank's", "[ranks]") {
 TEST_CASE("every transport sums, broadcasts and exchanges, through buffers smaller than the messages", "[ranks]") {
   const auto& world = machine().world;
   const auto stream = make_streams(1).front();
-  std::vector<std::shared_ptr<comm::Communicator>> all{comm::make_staged_mpi(world),
-                                                       comm::make_staged_mpi(world, 1000)};
+  std::vector<std::shared_ptr<comm::Communicator>> all{comm::make_staged_mpi(world), comm::make_staged_mpi(world, 1000),
+                                                       comm::make_shared_mpi(world, 1000)};
   for (const char* name : {"mpi", "nccl"}) {
     if (machine().transports.obstacle(name).empty()) all.push_back(machine().transports.open(name));
   }

@@ -1,0 +1,216 @@
+// Staging on one node. Each rank brings a chunk to its own slot in one of MPI's shared windows, and the others' devices
+// take what they need straight from there. The hosts only add, each its own share.
+#include <tributary/comm/mpi_shared.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <map>
+
+#include <tributary/comm/mpi_calls.hpp>
+#include <tributary/comm/transport.hpp>
+#include <tributary/device/activity.hpp>
+#include <tributary/device/pinning.hpp>
+
+namespace tributary::comm {
+namespace {
+
+/// A ring of slots for each rank, which all can reach. Making and ending it are collective.
+class SharedSlots {
+ public:
+  /// Two chunks arrive while one is summed and one leaves.
+  static constexpr Index ring = 4, ahead = 2;
+
+  SharedSlots(const World& world, Index slot_bytes) : world_(world), slot_bytes_(slot_bytes) {
+    constexpr Index line = 64;
+    const device::Waiting waiting("MPI_Win_allocate_shared");
+    MPI_Aint bytes = ring * slot_bytes + (world.rank() + 1 == world.size() ? line : 0);
+    int unit = 1;
+    if (world.any(MPI_Win_allocate_shared(bytes, unit, MPI_INFO_NULL, world.handle(), &start_, &window_) !=
+                  MPI_SUCCESS)) {
+      window_ = MPI_WIN_NULL;
+      return;
+    }
+    check_mpi(MPI_Win_shared_query(window_, 0, &bytes, &unit, &start_), "MPI_Win_shared_query");
+    check_mpi(MPI_Win_lock_all(MPI_MODE_NOCHECK, window_), "MPI_Win_lock_all");
+    start_ += -reinterpret_cast<std::uintptr_t>(start_) % line;
+    std::fill_n(slot(world.rank(), 0), ring * slot_bytes, 0);  // which puts the pages near their rank
+    meet();
+    pinned_ = device::pin(start_, world.size() * ring * slot_bytes);
+    if (world.any(pinned_ == nullptr)) pinned_.reset();
+  }
+  SharedSlots(const SharedSlots&) = delete;
+  ~SharedSlots() {
+    pinned_.reset();
+    if (window_ == MPI_WIN_NULL || std::uncaught_exceptions() > 0) return;  // the others may not be here then
+    const device::Waiting waiting("MPI_Win_free");
+    MPI_Win_unlock_all(window_);
+    MPI_Win_free(&window_);
+  }
+
+  /// An operation leaves its slots idle, so all the transports on one world can use the same.
+  static std::shared_ptr<SharedSlots> of(const World& world, Index slot_bytes) {
+    static std::map<std::pair<const World*, Index>, std::weak_ptr<SharedSlots>> open;
+    auto& entry = open[{&world, slot_bytes}];
+    auto slots = entry.lock();
+    if (slots) return slots;
+    entry = slots = std::make_shared<SharedSlots>(world, slot_bytes);
+    if (!slots->is_usable() && world.is_root()) {
+      std::fputs("tributary: warning: no shared memory could be had and pinned, so mpi-staged copies through MPI\n",
+                 stderr);
+    }
+    return slots;
+  }
+
+  bool is_usable() const { return pinned_ != nullptr; }
+  char* slot(int rank, Index chunk) const { return start_ + (rank * ring + chunk % ring) * slot_bytes_; }
+
+  /// Lets every rank see what the others have written.
+  void meet() const {
+    check_mpi(MPI_Win_sync(window_), "MPI_Win_sync");
+    world_.barrier();
+    check_mpi(MPI_Win_sync(window_), "MPI_Win_sync");
+  }
+
+ private:
+  const World& world_;
+  Index slot_bytes_;
+  MPI_Win window_ = MPI_WIN_NULL;
+  char* start_ = nullptr;
+  std::shared_ptr<void> pinned_;
+};
+
+class SharedMpi final : public Transport {
+ public:
+  using Kind = Collective::Kind;
+
+  SharedMpi(const World& world, Index chunk_bytes)
+      : Transport(world), chunk_bytes_(chunk_bytes / 8 * 16), others_(make_staged_mpi(world, chunk_bytes)) {}
+
+  double staging_bytes(double bytes) const override {
+    return others_->staging_bytes(bytes) + (bytes > static_cast<double>(chunk_bytes_) ? ring_bytes() : 0);
+  }
+  double staging_for(const Collective& call) const override {
+    return others_->staging_for(call) + (suits(call) ? ring_bytes() : 0);
+  }
+
+  void reserve(Index bytes) override {
+    others_->reserve(bytes);
+    if (world().any(bytes > chunk_bytes_)) slots_ = SharedSlots::of(world(), chunk_bytes_);
+  }
+  void reserve_for(const Collective& call) override {
+    others_->reserve_for(call);
+    if (suits(call)) slots_ = SharedSlots::of(world(), chunk_bytes_);
+  }
+
+  void run(const Stream& stream, const Collective& call) override {
+    if (!slots_ || !slots_->is_usable() || !suits(call)) return others_->run(stream, call);
+    validate(call);
+    const device::Operation operation(stream, call.label());
+    const Index length = chunk_bytes_ / parts_sent(call) / 16 * 16 / size_of(call.type);
+    const Index chunks = (call.count + length - 1) / length;
+    const auto piece_of = [&](Index i) { return Share{i * length, std::min(length, call.count - i * length)}; };
+    started_.record(stream);
+    down_.wait_for(started_);
+    if (!call.reduces()) keep_own_part(stream, call);
+    for (Index i = 0; i < std::min(chunks, SharedSlots::ahead); ++i) fetch(call, piece_of(i), i);
+    for (Index i = 0; i < chunks; ++i) {
+      // Once all have met, chunk i is there, and no device still reads the slots that are filled next.
+      const Index later = i + SharedSlots::ahead;
+      arrived_[i % SharedSlots::ring].wait(reads_next);
+      left_[later % SharedSlots::ring].wait(writes_next);
+      slots_->meet();
+      if (later < chunks) fetch(call, piece_of(later), later);
+      call.reduces() ? deliver_sums(stream, call, piece_of(i), i) : deliver_parts(stream, call, piece_of(i), i);
+      left_[i % SharedSlots::ring].record(stream);
+    }
+    left_[(chunks - 1) % SharedSlots::ring].wait(writes_next);
+    slots_->meet();
+    if (call.reduces() && call.reduction == Reduction::avg) {
+      mpi::finish_average(stream, call.to, call.count, call.type, world().size());
+    }
+  }
+
+ private:
+  static constexpr const char* reads_next = "tributary::comm: other ranks read the staging buffer next";
+  static constexpr const char* writes_next = "tributary::comm: other ranks refill their staging buffers next";
+  static constexpr const char *down_label = "tributary::comm::to_host", *up_label = "tributary::comm::to_device";
+
+  double ring_bytes() const { return static_cast<double>(SharedSlots::ring * chunk_bytes_); }
+  int parts_sent(const Collective& call) const { return call.parts_sent(world().rank(), world().size()); }
+
+  bool suits(const Collective& call) const {
+    const bool is_even = call.kind == Kind::all_reduce || call.kind == Kind::all_gather ||
+                         call.kind == Kind::reduce_scatter || call.kind == Kind::all_to_all;
+    const Index parts = call.kind == Kind::all_reduce ? 1 : world().size();
+    return is_even && parts * call.part_bytes() > chunk_bytes_ && 16 * parts <= chunk_bytes_;
+  }
+
+  void keep_own_part(const Stream& stream, const Collective& call) const {
+    const Index own = world().rank() * call.part_bytes();
+    stream.copy("tributary::comm::own_share", static_cast<char*>(call.to) + own,
+                static_cast<const char*>(call.from) + (call.kind == Kind::all_to_all ? own : 0), call.part_bytes());
+  }
+
+  void fetch(const Collective& call, Share piece, Index chunk) {
+    const Index element = size_of(call.type), bytes = piece.count * element;
+    for (int part = 0; part < parts_sent(call); ++part) {
+      if (call.kind == Kind::all_to_all && part == world().rank()) continue;
+      down_.copy(down_label, slots_->slot(world().rank(), chunk) + part * bytes,
+                 static_cast<const char*>(call.from) + (part * call.count + piece.first) * element, bytes);
+    }
+    arrived_[chunk % SharedSlots::ring].record(down_);
+  }
+
+  void deliver_parts(const Stream& stream, const Collective& call, Share piece, Index chunk) const {
+    const Index element = size_of(call.type), bytes = piece.count * element;
+    for (int peer = 0; peer < world().size(); ++peer) {
+      if (peer == world().rank()) continue;
+      stream.copy(up_label, static_cast<char*>(call.to) + (peer * call.count + piece.first) * element,
+                  slots_->slot(peer, chunk) + (call.kind == Kind::all_to_all ? world().rank() * bytes : 0), bytes);
+    }
+  }
+
+  /// Each rank sums one run of the chunk, in its own slot.
+  void deliver_sums(const Stream& stream, const Collective& call, Share piece, Index chunk) const {
+    const int rank = world().rank(), ranks = world().size();
+    const Index element = size_of(call.type);
+    const bool is_for_all = call.kind == Kind::all_reduce;
+    const Share own = is_for_all ? share_of(piece.count, ranks, rank) : Share{rank * piece.count, piece.count};
+    char* const sums = slots_->slot(rank, chunk) + own.first * element;
+    char* const to = static_cast<char*>(call.to) + piece.first * element;
+    for (int step = 1; step < ranks; ++step) {
+      check_mpi(MPI_Reduce_local(slots_->slot((rank + step) % ranks, chunk) + own.first * element, sums,
+                                 static_cast<int>(own.count), mpi::datatype_for(call.type),
+                                 mpi::operation_for(call.type, call.reduction)),
+                "MPI_Reduce_local");
+    }
+    if (!is_for_all) return stream.copy(up_label, to, sums, own.count * element);
+    slots_->meet();
+    for (int peer = 0; peer < ranks; ++peer) {
+      const Share run = share_of(piece.count, ranks, peer);
+      stream.copy(up_label, to + run.first * element, slots_->slot(peer, chunk) + run.first * element,
+                  run.count * element);
+    }
+  }
+
+  void exchange_remote(const Stream& stream, std::span<const Message> sends,
+                       std::span<const Message> receives) override {
+    others_->exchange(stream, sends, receives);
+  }
+
+  Index chunk_bytes_;                     // twice that of the others, since no host copies it
+  std::unique_ptr<Communicator> others_;  // for all that does not suit
+  std::shared_ptr<SharedSlots> slots_;
+  Stream down_ = make_copy_stream("staging");
+  Event started_;
+  std::array<Event, SharedSlots::ring> arrived_, left_;
+};
+
+}  // namespace
+
+std::unique_ptr<Communicator> make_shared_mpi(const World& world, Index chunk_bytes) {
+  return std::make_unique<SharedMpi>(world, chunk_bytes);
+}
+
+}  // namespace tributary::comm

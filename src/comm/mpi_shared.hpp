@@ -1,0 +1,11 @@
+#pragma once
+
+#include <tributary/comm/communicator.hpp>
+
+namespace tributary::comm {
+
+/// As `make_staged_mpi`, for ranks that are all on one node. An all-reduce, all-gather, reduce-scatter or all-to-all of
+/// more than two chunks is staged in memory that they share, so that no host copies it.
+std::unique_ptr<Communicator> make_shared_mpi(const World& world, Index chunk_bytes);
+
+}  // namespace tributary::comm

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace tributary::device {
+
+/// Makes host memory that someone else allocated as good for copies as Memory::pinned, while the result lives. That is
+/// null if the driver refuses. Only CUDA and HIP have anything to do.
+std::shared_ptr<void> pin(void* data, std::size_t bytes);
+
+}  // namespace tributary::device
