@@ -69,6 +69,9 @@ class Nccl final : public Transport {
     }
     if (call.type <= Type::u64 || !call.reduces()) return;
     if (NCCL_VERSION_CODE < 22400) throw Skip(needs("a reduction of 8-bit floats", "2.24"));
+    if (world().size() == 1 && (call.factor || call.reduction == Reduction::avg)) {
+      throw Skip("on one rank, NCCL cannot scale 8-bit floats");
+    }
 #ifndef TRIBUTARY_NCCL_IS_RCCL
     int major = 0;
     TRIBUTARY_GPU_CALL(DeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, device::native_device());

@@ -12,9 +12,10 @@ def test_every_type_and_operation(tmp_path, ranks):
         "bytes": {**how, "count": [1, 3_000_001], "datatype": "int8", "in_place": True},
     }
     done = run_deck(tmp_path, "allreduce", cases, ranks)
-    assert_all_passed(done)
     assert len(done.cases) == 78 * len(transports())
-    for case in done.cases.values():
+    left = [case["reason"] for case in done.cases.values() if case["status"] != "passed"]
+    assert left == ["on one rank, NCCL cannot scale 8-bit floats"] * (4 if has_nccl() and ranks == 1 else 0)
+    for case in (case for case in done.cases.values() if case["status"] == "passed"):
         results = case["results"]
         assert results["wrong"] == 0
         assert results["algbw_gb_s"] == pytest.approx(results["bytes"] / 1e9 / case["seconds"]["median"])
