@@ -126,4 +126,4 @@ def test_mistakes(tmp_path):
 def test_a_run_for_a_model_does_not_measure_the_machine(tmp_path):
     table = text_file(tmp_path / "rows.csv", "1,0 / 2,1 / 3,0 / 4,1")
     done = run(f"logreg --input {table} --fit --save-model {tmp_path / 'm.json'}", limits=True)
-    assert done.results["limits"]["read_gb_s"] is None and (tmp_path / "m.json").exists()
+    assert done.results["limits"] == {} and (tmp_path / "m.json").exists()

@@ -3,7 +3,7 @@
 //   later                   as tributary::logreg::sums, but only once the case has been checked
 //   idle                    does the work once, and from then on only pretends
 //   throw, stop, kill       in the timed step
-//   stop in set-up          at its first allocation, before the transport connects
+//   stop in set-up          before the transport connects
 //   allocate, fence, launch breaks a rule of measurement
 //   dropped update, stale gradient, missing wait: in train
 //   observe                 says whether CUDA had a context before MPI started
@@ -59,12 +59,7 @@ class Sabotaged final : public Case {
   void save() override { real_->save(); }
 
   void set_up() override {
-    if (act_ == "stop in set-up") {
-      Kokkos::Tools::Experimental::set_allocate_data_callback(
-          [](Kokkos::Tools::SpaceHandle, const char* label, const void*, std::uint64_t) {
-            if (std::string(label).starts_with("tributary::")) std::raise(SIGSTOP);
-          });
-    }
+    if (act_ == "stop in set-up") std::raise(SIGSTOP);
     if (act_.starts_with("tributary::")) {
       target = nullptr;
       Kokkos::Tools::Experimental::set_allocate_data_callback(
