@@ -115,6 +115,11 @@ build_tributary() {
     note "docs/building.md says how to get one that has; then set Kokkos_ROOT"
   fi
 
+  use_build
+}
+
+# Sets the variables with which the build is launched.
+use_build() {
   export TRIBUTARY_BUILD_DIR=$build
   export TRIBUTARY_MPIEXEC=${TRIBUTARY_MPIEXEC:-$(cached MPIEXEC_EXECUTABLE)}
   # Open MPI 4 and 5 otherwise refuse root, and more ranks than cores.
