@@ -3,7 +3,7 @@
 //   later                   as tributary::logreg::sums, but only once the case has been checked
 //   idle                    does the work once, and from then on only pretends
 //   throw, stop, kill       in the timed step
-//   stop in set-up          before the transport connects
+//   stop in set-up          at its first broadcast there, which is of NCCL's id
 //   allocate, fence, launch breaks a rule of measurement
 //   dropped update, stale gradient, missing wait: in train
 //   observe                 says whether CUDA had a context before MPI started
@@ -25,7 +25,7 @@ using namespace tributary;
 namespace {
 
 std::string sabotage;
-bool waits_for_check = false;
+bool waits_for_check = false, stops_at_broadcast = false;
 unsigned char* target = nullptr;  // of the case that is being set up
 
 void launch_on_default_instance() {
@@ -59,7 +59,7 @@ class Sabotaged final : public Case {
   void save() override { real_->save(); }
 
   void set_up() override {
-    if (act_ == "stop in set-up") std::raise(SIGSTOP);
+    stops_at_broadcast = act_ == "stop in set-up";
     if (act_.starts_with("tributary::")) {
       target = nullptr;
       Kokkos::Tools::Experimental::set_allocate_data_callback(
@@ -120,6 +120,11 @@ int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
     std::fprintf(stderr, "tributary: %s context before MPI\n", is_active != 0 ? "a" : "no");
   }
   return PMPI_Init_thread(argc, argv, required, provided);
+}
+
+extern "C" int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
+  if (stops_at_broadcast) std::raise(SIGSTOP);
+  return PMPI_Bcast(buffer, count, datatype, root, comm);
 }
 
 int main(int argc, char** argv) {
