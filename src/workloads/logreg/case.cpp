@@ -61,7 +61,8 @@ class LogregCase final : public Case {
     context_.connect(sums_.size() * sizeof(Real));
     if (options_.fit) {
       fit_ = fit(storage_->host_rows(), [this](const auto& beta) { return evaluate(beta); }, coefficients,
-                 {options_.l2, options_.max_iterations, options_.tolerance, [this](Index j) { return problem_.column_name(j); }});
+                 {options_.l2, options_.max_iterations, options_.tolerance,
+                  [this](Index j) { return problem_.column_name(j); }});
       coefficients = std::move(fit_->coefficients);
       context_.notes.push_back(fit_->summary);
       if (!fit_->caveat.empty()) context_.notes.push_back(fit_->caveat);
@@ -119,19 +120,24 @@ class LogregCase final : public Case {
     const double cells = 1.0 * problem_.rows() * problem_.cols(), share = cells * sizeof(Real) / world.size();
     if (problem_.entries() < dense_from * cells) return true;
     const auto free = comm::Placement::free_bytes();
-    const double room = device::build().runs_on_host ? free.host / world.local_size() : std::min(free.device, free.host / world.local_size());
+    const double room = device::build().runs_on_host ? free.host / world.local_size()
+                                                     : std::min(free.device, free.host / world.local_size());
     return world.any(share > 0.9 * room);
   }
 
   std::vector<double> on_host(const Buffer<Real>& vector) const {
     auto values = download(stream(), vector.data(), vector.size());
-    if constexpr (std::is_same_v<Real, double>) return values;
-    else return {values.begin(), values.end()};
+    if constexpr (std::is_same_v<Real, double>)
+      return values;
+    else
+      return {values.begin(), values.end()};
   }
 
   void set_beta(const std::vector<double>& beta) {
-    if constexpr (std::is_same_v<Real, double>) upload(stream(), beta_.data(), beta);
-    else upload(stream(), beta_.data(), std::vector<Real>(beta.begin(), beta.end()));
+    if constexpr (std::is_same_v<Real, double>)
+      upload(stream(), beta_.data(), beta);
+    else
+      upload(stream(), beta_.data(), std::vector<Real>(beta.begin(), beta.end()));
   }
 
   std::vector<double> evaluate(const std::vector<double>& beta) {
@@ -161,8 +167,10 @@ class LogregCase final : public Case {
     result.findings.push_back("loss " + study::spell(loss) + " at coefficients " + study::preview(beta));
     if (!fit_) return;
     if (has_lists) results.set("coefficients", beta);
-    if (!has_lists && !options_.save_model) result.notes.emplace_back("the coefficients are too many for the results; --save-model writes them");
-    if (problem_.file() && problem_.file()->first_index()) results.set("first_index", Index{*problem_.file()->first_index()});
+    if (!has_lists && !options_.save_model)
+      result.notes.emplace_back("the coefficients are too many for the results; --save-model writes them");
+    if (problem_.file() && problem_.file()->first_index())
+      results.set("first_index", Index{*problem_.file()->first_index()});
     if (problem_.classes()) results.set("positive", problem_.classes()->positive);
     results.set("iterations", fit_->iterations);
     results.set("evaluations", fit_->evaluations);

@@ -10,7 +10,11 @@ template <class Real>
 class DenseStorage final : public Storage<Real> {
  public:
   DenseStorage(const Context& context, const Options& options, Problem& problem)
-      : context_(context), options_(options), problem_(problem), cols_(problem.cols()), own_(context.world.share(problem.rows())) {
+      : context_(context),
+        options_(options),
+        problem_(problem),
+        cols_(problem.cols()),
+        own_(context.world.share(problem.rows())) {
     const Index most_rows = share_of(problem.rows(), context.world.size(), 0).count;
     const Index block_rows =
         options.block_rows.value_or(std::min(share_of(most_rows, options.streams, 0).count, comm::max_mpi_count));
@@ -56,7 +60,8 @@ class DenseStorage final : public Storage<Real> {
   void enqueue() override { evaluator_->enqueue({features_, labels_}, beta_, sums_); }
 
   HostRows host_rows() const override {
-    return seen_from_host<Real>(context_.world, stream(), {features_, labels_}, problem_.rows(), problem_.has_intercept());
+    return seen_from_host<Real>(context_.world, stream(), {features_, labels_}, problem_.rows(),
+                                problem_.has_intercept());
   }
 
   study::Work work() const override {
@@ -65,7 +70,8 @@ class DenseStorage final : public Storage<Real> {
   }
   Index nonzeros() const override { return static_cast<Index>(problem_.entries()); }
   std::string path() const override {
-    return variant_names[static_cast<int>(options_.variant)] + (schedule_.is_one_pass() ? "" : ", " + context_.linalg_name());
+    return variant_names[static_cast<int>(options_.variant)] +
+           (schedule_.is_one_pass() ? "" : ", " + context_.linalg_name());
   }
 
  private:

@@ -38,7 +38,7 @@ struct FitSettings {
 Fit fit(const HostRows& rows, const Evaluate& evaluate, const std::vector<double>& start, const FitSettings& settings);
 
 inline Fit fit(const HostRows& rows, const Evaluate& evaluate, const std::vector<double>& start, double l2,
-        Index most_iterations) {
+               Index most_iterations) {
   return fit(rows, evaluate, start, {.l2 = l2, .most_iterations = most_iterations});
 }
 

@@ -72,9 +72,9 @@ struct HostRows {
   std::function<void(const Visitor&)> scan;  ///< visits each of this rank's rows
   Index total_rows = 0;
   bool has_intercept = false;
-  double epsilon = 0;  ///< of the kernel's precision
+  double epsilon = 0;                                          ///< of the kernel's precision
   std::function<void(const SparseVisitor&)> scan_sparse = {};  ///< in place of `scan`
-  Index nonzeros = 0;  ///< of all ranks' sparse rows
+  Index nonzeros = 0;                                          ///< of all ranks' sparse rows
 
   /// Calls `visit(row, label)` with a DenseRow or a SparseRow for each of this rank's rows, in order.
   template <class Visit>

@@ -23,9 +23,9 @@ struct Point {
 };
 
 struct Search {
-  double goal = 0;    ///< the error at which it stops
-  double enough = 0;  ///< below this error it stops once it gains no more
-  double floor = 0;   ///< the value under which it stops
+  double goal = 0;     ///< the error at which it stops
+  double enough = 0;   ///< below this error it stops once it gains no more
+  double floor = 0;    ///< the value under which it stops
   double epsilon = 0;  ///< of the function's precision
   Index history = 0, most_iterations = 0;
 };

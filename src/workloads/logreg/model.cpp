@@ -34,13 +34,16 @@ std::optional<T> member(const Json& object, const char* key, const char* type) {
 
 /// The keys that a model shares with a case's parameters.
 Model with_settings(const Json& settings, const Json& fitted) {
-  return {.coefficients = member<std::vector<double>>(fitted, "coefficients", "a list of numbers").value_or(std::vector<double>()),
-          .has_intercept = member<bool>(settings, "intercept", "true or false").value_or(false),
-          .l2 = member<double>(settings, "l2", "a number").value_or(0),
-          .converged = member<bool>(fitted, "converged", "true or false").value_or(true),
-          .label = member<std::string>(settings, "label", "text"),
-          .drop = member<std::vector<std::string>>(settings, "drop", "a list of texts").value_or(std::vector<std::string>()),
-          .first_index = member<int>(fitted, "first_index", "0 or 1")};
+  return {
+      .coefficients =
+          member<std::vector<double>>(fitted, "coefficients", "a list of numbers").value_or(std::vector<double>()),
+      .has_intercept = member<bool>(settings, "intercept", "true or false").value_or(false),
+      .l2 = member<double>(settings, "l2", "a number").value_or(0),
+      .converged = member<bool>(fitted, "converged", "true or false").value_or(true),
+      .label = member<std::string>(settings, "label", "text"),
+      .drop =
+          member<std::vector<std::string>>(settings, "drop", "a list of texts").value_or(std::vector<std::string>()),
+      .first_index = member<int>(fitted, "first_index", "0 or 1")};
 }
 
 Model from_model(const Json& json) {
@@ -49,7 +52,8 @@ Model from_model(const Json& json) {
   }
   if (member<int>(json, "version", "a number") > model_version) throw InputError("a later Tributary wrote it");
   Model model = with_settings(json, json);
-  model.columns = member<std::vector<std::string>>(json, "columns", "a list of texts").value_or(std::vector<std::string>());
+  model.columns =
+      member<std::vector<std::string>>(json, "columns", "a list of texts").value_or(std::vector<std::string>());
   if (!model.columns.empty() && std::ssize(model.columns) != model.cols()) {
     throw InputError(formatted("it names {} columns, but has coefficients for {}", model.columns.size(), model.cols()));
   }
@@ -63,7 +67,8 @@ Model from_model(const Json& json) {
 Model from_results(const Json& json, const std::string& path, std::vector<std::string>& notes) {
   std::vector<const Json*> fits;
   for (const auto& one : json.at("cases")) {
-    if (one.contains("results") && one.at("results").contains("converged") && one.at("workload") == "logreg") fits.push_back(&one);
+    if (one.contains("results") && one.at("results").contains("converged") && one.at("workload") == "logreg")
+      fits.push_back(&one);
   }
   if (fits.empty()) throw InputError("none of its cases is a fit; run logreg with --fit");
   const Json& last = *fits.back();
@@ -104,14 +109,17 @@ bool holds_json(const std::string& path) {
 }
 
 Model read_model(const std::string& path, std::vector<std::string>& notes) {
-  const auto refusal = [&](const std::string& why) { return InputError(formatted("{} is not a usable model: {}", path, why)); };
+  const auto refusal = [&](const std::string& why) {
+    return InputError(formatted("{} is not a usable model: {}", path, why));
+  };
   try {
     std::ifstream file(path);
     if (!file || std::filesystem::is_directory(path)) throw InputError("it cannot be read");
     const auto json = Json::parse(file);
     Model model = json.contains("cases") ? from_results(json, path, notes) : from_model(json);
     if (model.cols() < 1) throw InputError("it has no coefficients");
-    if (model.first_index.value_or(0) != 0 && model.first_index != 1) throw InputError("\"first_index\" must be 0 or 1");
+    if (model.first_index.value_or(0) != 0 && model.first_index != 1)
+      throw InputError("\"first_index\" must be 0 or 1");
     return model;
   } catch (const Json::parse_error& error) {
     throw refusal(formatted("its JSON breaks at byte {}; for a plain list of numbers, use --coefficients", error.byte));

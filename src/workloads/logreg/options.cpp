@@ -16,7 +16,8 @@ void check_sparse_options(const study::Parameters& parameters) {
   } else if (parameters.has("input")) {
     throw InputError("--nonzeros generates rows and --input reads them; give only one");
   } else if (parameters.count("nonzeros") > parameters.count("cols")) {
-    throw InputError(formatted("--nonzeros {} is more than --cols {}", parameters.count("nonzeros"), parameters.count("cols")));
+    throw InputError(
+        formatted("--nonzeros {} is more than --cols {}", parameters.count("nonzeros"), parameters.count("cols")));
   }
 }
 
@@ -107,8 +108,9 @@ Workload workload() {
       {.key = "drop", .kind = Kind::texts, .help = "a column to leave out; repeatable"},
       {.key = "coefficients",
        .kind = Kind::input,
-       .help = "where to evaluate, or to start a fit, as numbers with the intercept first, or a results file; without it, "
-               "zeros for your own data"},
+       .help =
+           "where to evaluate, or to start a fit, as numbers with the intercept first, or a results file; without it, "
+           "zeros for your own data"},
       {.key = "model", .kind = Kind::input, .help = "a saved model to apply, with its intercept and labels"},
       {.key = "predictions", .kind = Kind::output, .help = "write each row's probability here, as .npy or text"},
       {.key = "intercept", .kind = Kind::flag, .help = "add a constant term"},

@@ -53,7 +53,8 @@ void Predictions::write(const std::string& path, Index first_row) const {
   auto probabilities = margins_;
   for (double& value : probabilities) value = 1 / (1 + std::exp(-value));
   if (io::lower_case(path).ends_with(".npy")) {
-    return save_npy<double>(world_, path, {total_rows_}, [&](const auto& file) { file.write(first_row, probabilities); });
+    return save_npy<double>(world_, path, {total_rows_},
+                            [&](const auto& file) { file.write(first_row, probabilities); });
   }
   std::string text;
   for (const double value : probabilities) text += formatted("{}\n", value);

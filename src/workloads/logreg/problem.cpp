@@ -39,7 +39,8 @@ Problem::Problem(const Context& context, const Options& options)
     : context_(context), options_(options), has_intercept_(options.intercept) {
   context.world.together([&] {
     if (options.model) model_ = read_model(*options.model, context.notes);
-    if (options.coefficients && holds_json(*options.coefficients)) model_ = read_model(*options.coefficients, context.notes);
+    if (options.coefficients && holds_json(*options.coefficients))
+      model_ = read_model(*options.coefficients, context.notes);
     if (!options.input) return;
     source_ = source_of(context.parameters, "input", options.labels ? io::Purpose::matrix : io::Purpose::labelled);
     if (model_) {
@@ -79,7 +80,8 @@ void Problem::open_for_model(io::Source source) {
   const bool may_guess = !source.label && !options_.labels, may_lack_labels = options_.predictions && !options_.fit;
 
   if (options_.model && source.label == "none") {
-    if (!may_lack_labels) throw InputError("--label none leaves only predictions to make; give --predictions, and no --fit");
+    if (!may_lack_labels)
+      throw InputError("--label none leaves only predictions to make; give --predictions, and no --fit");
     open_unlabelled("");
   } else if (may_guess && model.label) {
     source_ = source;
@@ -95,7 +97,8 @@ void Problem::open_for_model(io::Source source) {
   }
   if (!file_ && may_guess && may_lack_labels && model.cols() == 1) {
     // Its one column cannot be a label too.
-    if (const auto bare = open_if_possible(without_label(source)); bare && bare->cols() == 1 && !bare->first_index()) open_unlabelled("");
+    if (const auto bare = open_if_possible(without_label(source)); bare && bare->cols() == 1 && !bare->first_index())
+      open_unlabelled("");
   }
   if (!file_) open(source);
 
@@ -113,7 +116,8 @@ void Problem::open_for_model(io::Source source) {
   if (std::none_of(names.begin(), names.end(), [&](const auto& name) { return known.contains(name); })) return;
   source = source_;
   for (const auto& name : names) {
-    if (!known.contains(name) && present.count(name) == 1 && name != "first" && name != "last") source.drop.push_back(name);
+    if (!known.contains(name) && present.count(name) == 1 && name != "first" && name != "last")
+      source.drop.push_back(name);
   }
   if (source.drop.size() > source_.drop.size() && source.label != "first" && source.label != "last") open(source);
 }
@@ -129,8 +133,10 @@ std::vector<double> Problem::lined_up() const {
   if (names.empty() || model.columns.empty()) {
     std::copy_n(from, std::min(cols_, model.cols()), to);
     if (cols_ != model.cols()) {
-      notes.push_back(formatted("The model has {} and the data have {}, matched by place; {}.", study::counted(model.cols(), "column"), cols_,
-                                cols_ < model.cols() ? "those that the data lack count as zeros" : "those that the model never saw have no weight"));
+      notes.push_back(formatted("The model has {} and the data have {}, matched by place; {}.",
+                                study::counted(model.cols(), "column"), cols_,
+                                cols_ < model.cols() ? "those that the data lack count as zeros"
+                                                     : "those that the model never saw have no weight"));
     }
     return beta;
   }
@@ -149,13 +155,16 @@ std::vector<double> Problem::lined_up() const {
   }
   for (const auto& entry : unused) lacking.push_back(entry.first);
   if (std::ssize(unseen) == cols_) {
-    throw InputError(formatted("{} has none of the model's columns ({}); name them as they were for the fit", source_.path, some_of(model.columns)));
+    throw InputError(formatted("{} has none of the model's columns ({}); name them as they were for the fit",
+                               source_.path, some_of(model.columns)));
   }
   if (!lacking.empty()) {
-    notes.push_back(formatted("The data lack {} of the model ({}); each counts as zeros.", study::counted(std::ssize(lacking), "column"), some_of(lacking)));
+    notes.push_back(formatted("The data lack {} of the model ({}); each counts as zeros.",
+                              study::counted(std::ssize(lacking), "column"), some_of(lacking)));
   }
   if (!unseen.empty()) {
-    notes.push_back(formatted("The model has no weight for {} ({}).", study::counted(std::ssize(unseen), "column"), some_of(unseen)));
+    notes.push_back(formatted("The model has no weight for {} ({}).", study::counted(std::ssize(unseen), "column"),
+                              some_of(unseen)));
   }
   return beta;
 }
@@ -169,12 +178,15 @@ std::vector<double> Problem::coefficients() const {
   std::vector<double> beta;
   context_.world.together([&] {
     // Without names, a table of another width is more likely a mistake. A sparse file's width is only its last entry's.
-    const bool is_lined_up = model_ && (options_.model || !model_->columns.empty() || model_->cols() == cols_ || (file_ && file_->is_sparse()));
+    const bool is_lined_up = model_ && (options_.model || !model_->columns.empty() || model_->cols() == cols_ ||
+                                        (file_ && file_->is_sparse()));
     beta = is_lined_up ? lined_up() : model_ ? model_->coefficients : io::read_vector(*options_.coefficients);
     if (is_lined_up || (!model_ && std::ssize(beta) == length())) return;
     throw InputError(*options_.coefficients + ": holds " + study::counted(std::ssize(beta), "coefficient") +
                      ", but the data have " + study::counted(cols_, "column") +
-                     (has_intercept_ ? " and the intercept, which comes first" : model_ ? "" : "; an intercept needs --intercept"));
+                     (has_intercept_ ? " and the intercept, which comes first"
+                      : model_       ? ""
+                                     : "; an intercept needs --intercept"));
   });
   return beta;
 }
@@ -214,7 +226,8 @@ Model Problem::describe() const {
   // By its name, the label is found wherever another file has it.
   if (const auto bare = open_if_possible(without_label(source_)); bare && bare->cols() == cols_ + 1) {
     const auto all = bare->column_names();
-    if (std::ssize(all) > cols_) model.label = *std::mismatch(model.columns.begin(), model.columns.end(), all.begin()).second;
+    if (std::ssize(all) > cols_)
+      model.label = *std::mismatch(model.columns.begin(), model.columns.end(), all.begin()).second;
   }
   return model;
 }

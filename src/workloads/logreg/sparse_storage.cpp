@@ -21,7 +21,8 @@ class SparseStorage final : public Storage<Real> {
       : context_(context),
         options_(options),
         problem_(problem),
-        share_(problem.file() ? SparseShare(context.world, *problem.file()) : SparseShare(context.world, *problem.recipe())),
+        share_(problem.file() ? SparseShare(context.world, *problem.file())
+                              : SparseShare(context.world, *problem.recipe())),
         path_(sparse_path_of(options.variant)) {
     if (const auto obstacle = linalg::sparse_obstacle(path_); !obstacle.empty()) throw Skip(obstacle);
     if (options.graph && options.variant == Variant::unfused) {
@@ -44,7 +45,8 @@ class SparseStorage final : public Storage<Real> {
     streams_ = context_.make_streams(1);
     labels_.resize(own().count);
     io::LabelCensus census;
-    context_.world.together([&] { rows_ = problem_.has_label_column() ? share_.load<Real>(labels_, census) : share_.load<Real>(); });
+    context_.world.together(
+        [&] { rows_ = problem_.has_label_column() ? share_.load<Real>(labels_, census) : share_.load<Real>(); });
     problem_.settle_labels<Real>(own().first, labels_, census);
     nonzeros_ = static_cast<Index>(context_.world.sum(static_cast<double>(rows_->nonzeros())));
     device_labels_ = {"tributary::logreg::labels", own().count};
@@ -79,23 +81,28 @@ class SparseStorage final : public Storage<Real> {
         }
       }
     };
-    return {context_.world, {}, problem_.rows(), problem_.has_intercept(), std::numeric_limits<Real>::epsilon(), scan, nonzeros_};
+    return {context_.world, {},       problem_.rows(), problem_.has_intercept(), std::numeric_limits<Real>::epsilon(),
+            scan,           nonzeros_};
   }
 
   /// The rows and labels once, and on each rank the coefficients and the gradient. A stored transpose is not counted.
   study::Work work() const override {
     const double vectors = problem_.rows() + 2.0 * context_.world.size() * problem_.length();
-    const double bytes = kernels::SparseShape{problem_.rows(), problem_.cols(), nonzeros_}.bytes(sizeof(Real)) + vectors * sizeof(Real);
+    const double bytes =
+        kernels::SparseShape{problem_.rows(), problem_.cols(), nonzeros_}.bytes(sizeof(Real)) + vectors * sizeof(Real);
     return {.bytes = bytes, .flops = 4.0 * nonzeros_, .working_set = bytes};
   }
   Index nonzeros() const override { return nonzeros_; }
   std::string path() const override {
-    return "sparse, " + variant_names[static_cast<int>(options_.variant)] + (options_.variant == Variant::unfused ? ", kokkos-kernels" : "");
+    return "sparse, " + variant_names[static_cast<int>(options_.variant)] +
+           (options_.variant == Variant::unfused ? ", kokkos-kernels" : "");
   }
 
  private:
   const Stream& stream() const { return streams_.front(); }
-  void enqueue_own() { matrix_->loss_and_gradient(stream(), device_labels_.data(), beta_, problem_.has_intercept(), sums_); }
+  void enqueue_own() {
+    matrix_->loss_and_gradient(stream(), device_labels_.data(), beta_, problem_.has_intercept(), sums_);
+  }
 
   Context context_;
   const Options& options_;

@@ -15,7 +15,8 @@ void require_fit_with_rank(const study::Parameters& parameters) {
     return;
   }
   if (parameters.count("count") > 1) throw InputError("--rank works on one matrix; drop --count");
-  if (is_sparse && parameters.is("route", "gram")) throw InputError("--route gram takes dense rows; drop --storage sparse");
+  if (is_sparse && parameters.is("route", "gram"))
+    throw InputError("--route gram takes dense rows; drop --storage sparse");
   if (is_sparse && !parameters.has("input") && !parameters.has("nonzeros")) {
     throw InputError("--storage sparse needs --input, or --nonzeros to generate sparse rows");
   }
