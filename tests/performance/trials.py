@@ -101,7 +101,7 @@ def on_gpu(folder: Path) -> Iterator[Trial]:
     yield logreg_trial("logreg 1e7 x 100", 10**7, 100, flags="--streams 1,4")
     yield logreg_trial("logreg 1e6 x 100", 10**6, 100)
     yield logreg_trial("logreg 1e5 x 100", 10**5, 100, flags="--graph false,true")
-    for cols in 4100, 8192, 50_000, 200_000:
+    for cols in 4100, 8192, 50_000, 200_000, 280_000:
         yield Trial(f"wide {cols}", f"logreg --rows {2 * 10**9 // (8 * cols)} --cols {cols} --precision f64,f32")
     for precision, size in ("f64", 8), ("f32", 4):
         for cols in 8, 33, 128, 513, 1024:
@@ -122,7 +122,11 @@ def on_gpu(folder: Path) -> Iterator[Trial]:
         500,
     )
     yield Trial(
-        "embed mapped", f"{table} --batches 2000 --streams 4,8 --placement mapped", embed.HOST_TABLE_PEERS, inputs, 500
+        "embed mapped",
+        f"{table} --batches 2000 --streams 4 --graph false,true --placement mapped",
+        embed.HOST_TABLE_PEERS,
+        inputs,
+        500,
     )
     stages = "pipeline --batch-size 3000 --components 50000"
     yield Trial("pipeline", f"{stages} --batches 3", pipeline.PEERS, partial(pipeline.inputs, 3, 3000, 200, 50_000))
