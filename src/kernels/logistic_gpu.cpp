@@ -217,7 +217,7 @@ Index queue_pass(const Stream& stream, const LogisticPass<Real>& pass) {
   // A short pass would notice a second launch. One that is wide would have too many teams that only wait.
   const Index sums = cols_of(pass.x) + 1 + (pass.intercept != nullptr);
   Kernel kernel{pass, static_cast<int>(league)};
-  if (!device::starts_teams_in_order || sums > 2 * std::max(device::properties().multiprocessors, 64)) {
+  if (!device::starts_teams_in_order || sums > 2 * std::max<Index>(device::properties().multiprocessors, 64)) {
     kernel.pass.sums = nullptr;
   }
   const bool collects = kernel.pass.sums != nullptr;

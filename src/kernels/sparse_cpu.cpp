@@ -110,7 +110,7 @@ void logistic_by_shares(const Stream& stream, RowShares<Real> shares, double* me
   auto* const sums =
       reinterpret_cast<Across<1>*>(memory);  // a share's: the intercept's gradient, the columns', the loss
   const Index lead = has_intercept ? 1 : 0, distance = shares.a.cols + 2;
-  const Index run = longest_run(shares.a.rows), long_count = long_columns.size();
+  const Index run = longest_column_run(shares.a.rows), long_count = long_columns.size();
   const Index* const longs = long_columns.data();
   for_each(
       stream, logistic_label, shares.count, KOKKOS_LAMBDA(Index share) {
@@ -153,7 +153,7 @@ class SparseForCpus final : public SparseMatrix<Real> {
         sums_("tributary::sparse::sums", sums_for(this->shape())) {
     stream.zero(sums_.data(), sums_.size());
     const auto lengths = column_lengths(*a);
-    const Index run = longest_run(a->rows());
+    const Index run = longest_column_run(a->rows());
     std::vector<Index> longs;
     for (Index j = 0; j < a->cols; ++j) {
       if (lengths[j] > run) longs.push_back(j);
@@ -162,7 +162,8 @@ class SparseForCpus final : public SparseMatrix<Real> {
   }
 
   static Footprint footprint(const SparseShape& shape) {
-    return {SparseForCpus::common_bytes(shape) + 8.0 * (sums_for(shape) + shape.nonzeros / longest_run(shape.rows)) +
+    return {SparseForCpus::common_bytes(shape) +
+            8.0 * (sums_for(shape) + shape.nonzeros / longest_column_run(shape.rows)) +
             (runs_on_host ? 0 : shape.bytes(sizeof(Real)))};
   }
 

@@ -24,7 +24,7 @@ Buffer<T> copy_on_device(const Stream& stream, const char* label, const std::vec
 
 /// The most terms of a column that may be added one after another. On regular data their roundings all fall one way,
 /// and this many are still within a random walk over all `rows`.
-inline Index longest_run(Index rows) {
+inline Index longest_column_run(Index rows) {
   return 16 * static_cast<Index>(std::sqrt(rows) / 4 + 1);
 }
 

@@ -33,7 +33,7 @@ class SpmvMatrix final : public kernels::CsrPair<Real> {
  public:
   SpmvMatrix(const Stream& stream, const kernels::SharedCsr<Real>& a)
       : kernels::CsrPair<Real>(stream, a), spare_("tributary::sparse::spare", a->rows() + a->cols) {
-    const Index run = kernels::longest_run(a->rows());
+    const Index run = kernels::longest_column_run(a->rows());
     std::vector<Index> offsets{0}, first_runs{0};
     for (Index left : kernels::column_lengths(*a)) {
       for (; left > run; left -= run) offsets.push_back(offsets.back() + run);
@@ -116,7 +116,7 @@ Footprint sparse_footprint(Path path, const kernels::SparseShape& shape) {
   const bool is_pair = path == Path::plain || path == Path::kokkos_kernels;
   auto need = kernels::sparse_footprint<Real>(shape, is_pair ? kernels::Version::plain : kernels::tuned);
   if (path != Path::kokkos_kernels) return need;
-  const Index runs = shape.cols + 1 + shape.nonzeros / kernels::longest_run(shape.rows);
+  const Index runs = shape.cols + 1 + shape.nonzeros / kernels::longest_column_run(shape.rows);
   need.device += static_cast<double>(shape.rows + shape.cols) * sizeof(Real) + (16.0 + sizeof(Real)) * runs;
   return need;
 }
