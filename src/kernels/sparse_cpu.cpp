@@ -163,7 +163,7 @@ class SparseForCpus final : public SparseMatrix<Real> {
 
   static Footprint footprint(const SparseShape& shape) {
     return {SparseForCpus::common_bytes(shape) +
-            8.0 * (sums_for(shape) + shape.nonzeros / longest_column_run(shape.rows)) +
+            8.0 * (sums_for(shape) + 1.0 * shape.nonzeros / longest_column_run(shape.rows)) +
             (runs_on_host ? 0 : shape.bytes(sizeof(Real)))};
   }
 
