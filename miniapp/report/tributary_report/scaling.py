@@ -137,11 +137,16 @@ def project(section: Section, kernel: Case, sweep: list[Case]) -> None:
         section.charts.append(
             Lines("logreg scaling: a model, not measured", platform, RANKS, caption, EFFICIENCY, series)
         )
-        weak, strong, comm = max(ends)
-        section.findings.append(
-            f"{platform}: a model, not a measurement, puts logreg's efficiency on {PROJECTED_RANKS[-1]:,} ranks with "
-            f"{comm} at {weak:.0f}% (weak) and {strong:.0f}% (strong)"
-        )
+        section.findings.append(projected_finding(platform, "logreg", ends))
+
+
+def projected_finding(platform: str, workload: str, ends: list[tuple[float, float, str]]) -> str:
+    """`ends` has each transport's weak and strong efficiency on the most ranks."""
+    weak, strong, comm = max(ends)
+    return (
+        f"{platform}: a model, not a measurement, puts {workload}'s efficiency on {PROJECTED_RANKS[-1]:,} ranks with "
+        f"{comm} at {weak:.0f}% (weak) and {strong:.0f}% (strong)"
+    )
 
 
 def projection(runs: list[Run]) -> Section:

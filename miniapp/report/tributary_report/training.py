@@ -5,7 +5,7 @@ from __future__ import annotations
 from . import text
 from .charts import Axis, Lines, Section, Series, Stacks
 from .results import Case, Run, grouped, timed_cases
-from .scaling import EFFICIENCY, PROJECTED_RANKS, RANKS, Network, networks_of, widest_sweep
+from .scaling import EFFICIENCY, PROJECTED_RANKS, RANKS, Network, networks_of, projected_finding, widest_sweep
 
 PHASES = ("lookup", "exchange", "forward", "backward", "reduce", "update")
 MOST_BARS = 16
@@ -84,11 +84,7 @@ def project_step(section: Section, step: Case, exchanges: list[Case], reductions
         f"in all, and the all-reduce {text.size(step.results['reduce_bytes'])}."
     )
     section.charts.append(Lines("train scaling: a model, not measured", platform, RANKS, caption, EFFICIENCY, series))
-    weak, strong, comm = max(ends)
-    section.findings.append(
-        f"{platform}: a model, not a measurement, puts train's efficiency on {PROJECTED_RANKS[-1]:,} ranks with "
-        f"{comm} at {weak:.0f}% (weak) and {strong:.0f}% (strong)"
-    )
+    section.findings.append(projected_finding(platform, "train", ends))
 
 
 def step_projection(runs: list[Run]) -> Section:
