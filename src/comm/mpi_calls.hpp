@@ -26,7 +26,8 @@ MPI_Op operation_for(Type type, Reduction reduction);
 /// one part the caller must move there. No count that MPI sees is above `most`.
 const void* run(const World& world, const Collective& call, Index most = max_mpi_count);
 
-/// The one call that `run` would make, with its arguments worked out. Empty if there is more to do.
+/// The one call that `run` would make, with its arguments worked out. On a CPU it also moves the result.
+/// Empty if there is more to do.
 std::function<void()> as_one_call(const World& world, const Collective& call);
 
 void exchange(const World& world, std::span<const Message> sends, std::span<const Message> receives);
