@@ -39,6 +39,12 @@ class Checked final : public Dense<Real> {
     path_->add_gram(label, a, g);
   }
 
+  void add_gram_and_multiply(const char* label, In a, Out g, const Real* x, Real* y) override {
+    begin(Routine::add_gram, a);
+    require("g", g, a.cols, a.cols);
+    path_->add_gram_and_multiply(label, a, g, x, y);
+  }
+
   void solve_right(const char* label, In r, Out b) override {
     begin(Routine::solve_right, b);
     require("r", r, b.cols, b.cols);

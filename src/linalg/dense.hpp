@@ -89,6 +89,12 @@ class Dense {
   /// rounding. Destroys `g`. It needs a Capacity with vectors.
   virtual void eigenvectors(Out g, Real* values, Out v, Out vt, int* failed) { svd(g, values, v, vt, failed); }
 
+  /// `add_gram`, and y = a x, which a path may get from the same pass.
+  virtual void add_gram_and_multiply(const char* label, In a, Out g, const Real* x, Real* y) {
+    add_gram(label, a, g);
+    multiply_vector(label, Op::none, a, x, 0, y);
+  }
+
   /// What one call of `add_gram` promises for a matrix of `cols` columns.
   virtual kernels::GramAccuracy gram_accuracy(Index /*cols*/) const { return {}; }
 

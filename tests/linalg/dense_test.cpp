@@ -102,6 +102,41 @@ TEMPLATE_TEST_CASE("the Gram matrix of whole numbers is exact on every path, at 
   }
 }
 
+TEST_CASE("a wide Gram matrix and the product that comes with it are exact, whatever the alignment") {
+  const auto stream = make_streams(1).front();
+  const bool on_host = device::build().runs_on_host;
+  const auto [most_rows, cols] =
+      GENERATE(table<Index, Index>({{7, 640}, {40'001, 1000}, {40'002, 500}, {150'001, 3970}}));
+  const Index rows = on_host ? most_rows % 100 : most_rows, period = 37;
+  if (cols > 1000 && (on_host || device::properties().multiprocessors < 64)) return;
+  const auto entry = [&](Index i, Index j) { return std::round(3 * draw(i % period, j)); };
+  std::vector<double> entries(period * cols);
+  for (Index at = 0; at < period * cols; ++at) entries[at] = entry(at % period, at / period);
+  const Both<double> a(stream, rows, cols, [&](Index i, Index j) { return entries[i % period + j * period]; });
+  const Both<double> x(stream, cols, 1, [](Index i, Index) { return i % 11 - 4; });
+  Both<double> g(stream, cols, cols, [](Index, Index) { return 5; }),
+      y(stream, rows, 1, [](Index, Index) { return NAN; });
+  make_dense<double>(stream, paths().back(), {cols})
+      ->add_gram_and_multiply("test", a.matrix, g.matrix, x.matrix.data, y.matrix.data);
+  g.fetch(), y.fetch();
+  Index wrong = 0;
+  for (Index i = 0; i < std::min(rows, period); ++i) {
+    double image = 0;
+    const auto repeats = static_cast<double>(share_of(rows, period, i).count);
+    for (Index j = 0; j < cols; ++j) {
+      image += a(i, j) * x(j, 0);
+      for (Index k = 0; k <= j; ++k)
+        g.host[k + j * g.matrix.stride] -= repeats * entries[i + j * period] * entries[i + k * period];
+    }
+    for (Index row = i; row < rows; row += period) wrong += y(row, 0) == image ? 0 : 1;
+  }
+  for (Index j = 0; j < cols; ++j) {
+    for (Index k = 0; k <= j; ++k) wrong += g(k, j) == 5 ? 0 : 1;
+  }
+  CAPTURE(rows, cols);
+  CHECK(wrong == 0);
+}
+
 TEMPLATE_TEST_CASE("the Gram matrix, its factor and the solve give orthonormal columns", "", float, double) {
   const auto stream = make_streams(1).front();
   const Index rows = 400, cols = GENERATE(1, 17, 130);

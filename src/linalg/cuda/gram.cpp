@@ -7,6 +7,8 @@
 #include <tributary/kernels/entries.hpp>
 #include <tributary/kernels/product.hpp>
 #include <tributary/linalg/cuda/gram_narrow.hpp>
+#include <tributary/linalg/cuda/gram_wide.hpp>
+#include <tributary/linalg/elementwise.hpp>
 #include <tributary/linalg/fortran.hpp>
 #include <tributary/linalg/views.hpp>
 
@@ -16,20 +18,10 @@ namespace {
 using fortran::narrow;
 using fortran::pick;
 using kernels::in_units;
-using kernels::lesser;
 
 constexpr const char* gram_label = "tributary::linalg::gram";
-constexpr Index most_batch = 16384;
-
-/// The square tiles of the upper triangle, numbered down one column of them after another. The last row and column
-/// are moved back to end at the edge, so that all have one size.
-struct Triangle {
-  int cols, side;
-
-  KOKKOS_INLINE_FUNCTION int count() const { return number(0, in_units(cols, side)); }
-  KOKKOS_INLINE_FUNCTION static int number(int row, int column) { return column * (column + 1) / 2 + row; }
-  KOKKOS_INLINE_FUNCTION int start(int place) const { return lesser(place * side, cols - side); }
-};
+constexpr Index most_batch = 16384, few_tiles = 6;
+constexpr Index most_wide_rows = 1 << 20;
 
 /// Lists the left operands, the right ones and the outputs of a batch.
 template <class Real>
@@ -37,8 +29,7 @@ void list_batch(const Stream& stream, Triangle triangle, Matrix<const Real> a, I
                 const Real** addresses) {
   for_each(
       stream, gram_label, batch, KOKKOS_LAMBDA(Index item) {
-        int row = static_cast<int>(item) % triangle.count(), column = 0;
-        while (row > column) row -= ++column;
+        const auto [row, column] = Triangle::place_of(static_cast<int>(item) % triangle.count());
         const Real* const chunk = a.data + item / triangle.count() * length;
         addresses[item] = chunk + triangle.start(row) * a.stride;
         addresses[batch + item] = chunk + triangle.start(column) * a.stride;
@@ -46,8 +37,11 @@ void list_batch(const Stream& stream, Triangle triangle, Matrix<const Real> a, I
       });
 }
 
+/// Sums the triangles of `chunks`, and adds that to `g`.
 template <class Real>
-void add_tiles(const Stream& stream, Triangle triangle, const Real* tiles, kernels::MatrixView<Real> g) {
+void add_tiles(const Stream& stream, Triangle triangle, Real* tiles, Index chunks, kernels::MatrixView<Real> g,
+               const kernels::Workspace& workspace) {
+  kernels::sum_into_first_column<Real>(stream, kernels::columns_at(tiles, triangle.entries(), chunks), workspace);
   kernels::for_each_entry(
       stream, gram_label, g, KOKKOS_LAMBDA(Index i, Index j) {
         if (i > j) return;
@@ -55,6 +49,17 @@ void add_tiles(const Stream& stream, Triangle triangle, const Real* tiles, kerne
         g(i, j) += tiles[(Index{Triangle::number(row, column)} * side + j - triangle.start(column)) * side + i -
                          triangle.start(row)];
       });
+}
+
+/// The length of chunk with which blocks, one to a multiprocessor at a time, finish `tiles` over `rows` soonest.
+Index fastest_length(Index rows, Index tiles, Index most, Index multiprocessors) {
+  constexpr Index overhead = 200;  // a block's start and the handing over of its sums, in rows
+  const auto cost = [&](Index chunks) {
+    return in_units(chunks * tiles, multiprocessors) * (rows / chunks + overhead);
+  };
+  Index best = 1;
+  for (Index chunks = 2; chunks <= most; ++chunks) best = cost(chunks) < cost(best) ? chunks : best;
+  return in_units(rows, 16 * best) * 16;
 }
 
 }  // namespace
@@ -75,16 +80,25 @@ template <class Real>
 Gram<Real>::Gram(Stream stream, cublasHandle_t blas, const kernels::Workspace& workspace)
     : stream_(std::move(stream)), blas_(blas), workspace_(workspace), addresses_(gram_label, 3 * most_batch) {}
 
-/// Each way pads the columns to its own tile, of 4, 8 or 32, and reads that much more slowly where most is padding.
+/// Each way pads the columns to its own tile, and is that much slower where most is padding.
 template <class Real>
-auto Gram<Real>::way_for(Index cols) -> Way {
-  if (std::is_same_v<Real, double> && 2 * cols > 8 && fits_in_warp(cols)) return Way::warps;
+auto Gram<Real>::way_for(Index cols) const -> Way {
+  if constexpr (std::is_same_v<Real, double>) {
+    if (2 * cols > 8 && fits_in_warp(cols)) return Way::warps;
+    // A wide tile takes as long as 3.4 of the library's, whose terms come from the cache twice as often.
+    const Triangle wide{narrow(cols), wide_side};
+    const int tiles = plan_for(cols).triangle.count();
+    if (tiles > few_tiles && 3.4 * wide.count() < tiles && 2 * wide.entries() <= workspace_.partials().size() &&
+        has_wide_tiles()) {
+      return Way::wide;
+    }
+  }
   return 2 * cols <= 32 ? Way::kokkos : Way::cublas;
 }
 
 template <class Real>
-const char* Gram<Real>::maker(Index cols) {
-  constexpr std::array names{"Tributary's Kokkos", "Tributary's CUDA", "cuBLAS"};
+const char* Gram<Real>::maker(Index cols) const {
+  constexpr std::array names{"Tributary's Kokkos", "Tributary's CUDA", "Tributary's CUDA", "cuBLAS"};
   return names[static_cast<int>(way_for(cols))];
 }
 
@@ -94,7 +108,7 @@ auto Gram<Real>::plan_for(Index cols) const -> Plan {
   const Index tiles = triangle.count(), room = workspace_.partials().size() * sizeof(double) / sizeof(Real);
   // A chunk's sums are written and read again. With few tiles that costs less than the two passes with which svd would
   // measure the error of long chunks; with many, it costs more.
-  const Index length = tiles <= 6 ? 512 : 4096;
+  const Index length = tiles <= few_tiles ? 512 : 4096;
   const bool syrk_fills = sizeof(Real) == sizeof(double) && tiles >= 3 * workspace_.multiprocessors();
   return {triangle, length,
           syrk_fills ? 0 : std::min(room / (tiles * triangle.side * triangle.side), most_batch / tiles)};
@@ -105,12 +119,44 @@ kernels::GramAccuracy Gram<Real>::accuracy(Index cols) const {
   if (way_for(cols) == Way::kokkos) return kernels::gram_accuracy(cols, workspace_);
   if (way_for(cols) == Way::warps) return warp_gram_accuracy(workspace_);
   constexpr Index batches = 16;
+  if (way_for(cols) == Way::wide) {
+    return {batches * wide_rows(cols), (wide_run + most_wide_rows / wide_run + batches) / 2.0 + 8};
+  }
   const auto plan = plan_for(cols);
   return {batches * std::max<Index>(plan.chunks, 1) * plan.length, (plan.length + batches) / 2.0 + 8};
 }
 
+/// The tiles take half of the workspace, and the parts of the image the other half.
+template <class Real>
+Index Gram<Real>::wide_rows(Index cols) const {
+  return std::min(most_wide_rows, workspace_.partials().size() / 2 / (2 * in_units(cols, wide_side)) / 16 * 16);
+}
+
+template <class Real>
+bool Gram<Real>::add_wide(Matrix<const Real> a, Matrix<Real> g, const Real* x, Real* image) {
+  if constexpr (std::is_same_v<Real, double>) {
+    if (way_for(a.cols) != Way::wide) return false;
+    const Triangle triangle{narrow(a.cols), wide_side};
+    const Index half = workspace_.partials().size() / 2;
+    double *const tiles = workspace_.partials().data(), *const images = tiles + half;
+    for (Index first = 0; first < a.rows; first += wide_rows(a.cols)) {
+      const Index rows = std::min(wide_rows(a.cols), a.rows - first);
+      const Index length = fastest_length(rows, triangle.count(), std::min(half / triangle.entries(), rows / 256),
+                                          workspace_.multiprocessors());
+      form_wide_tiles(stream_, a.row_block(first, rows), length, tiles, x, images);
+      add_tiles(stream_, triangle, tiles, in_units(rows, length), view_of(g), workspace_);
+      if (x == nullptr) continue;
+      kernels::sum_into_first_column<Real>(stream_, kernels::columns_at(images, rows, 2 * triangle.across()),
+                                           workspace_);
+      copy<Real>(stream_, packed(images, rows, 1), packed(image + first, rows, 1));
+    }
+  }
+  return way_for(a.cols) == Way::wide;
+}
+
 template <class Real>
 void Gram<Real>::add(Matrix<const Real> a, Matrix<Real> g) {
+  if (add_wide(a, g, nullptr, nullptr)) return;
   if (way_for(a.cols) == Way::kokkos) return kernels::add_gram<Real>(stream_, 1, view_of(a), view_of(g), workspace_);
   if constexpr (std::is_same_v<Real, double>) {
     if (way_for(a.cols) == Way::warps) return add_gram_by_warps(stream_, a, g, workspace_);
@@ -139,9 +185,7 @@ void Gram<Real>::add(Matrix<const Real> a, Matrix<Real> g) {
                 blas_, CUBLAS_OP_T, CUBLAS_OP_N, side, side, narrow(length), &one, lists, narrow(a.stride),
                 lists + batch, narrow(a.stride), &zero, const_cast<Real**>(lists + 2 * batch), side, batch),
             "gemmBatched");
-      kernels::sum_into_first_column<Real>(
-          stream_, kernels::columns_at(partials, Index{triangle.count()} * side * side, chunks), workspace_);
-      add_tiles(stream_, triangle, partials, view_of(g));
+      add_tiles(stream_, triangle, partials, chunks, view_of(g), workspace_);
       done = chunks * length;
     }
     a = a.row_block(done, a.rows - done);

@@ -17,14 +17,17 @@ class Gram {
 
   Gram(Stream stream, cublasHandle_t blas, const kernels::Workspace& workspace);
 
-  static const char* maker(Index cols);
+  const char* maker(Index cols) const;
   kernels::GramAccuracy accuracy(Index cols) const;
   void add(Matrix<const Real> a, Matrix<Real> g);
+  /// As `add`, and with an `x` also image = a x, if Tributary's wide tiles take this matrix. Returns whether they do.
+  bool add_wide(Matrix<const Real> a, Matrix<Real> g, const Real* x, Real* image);
 
  private:
   /// A narrow matrix takes one pass instead, by the kernel library or by matrix units.
-  enum class Way { kokkos, warps, cublas };
-  static Way way_for(Index cols);
+  enum class Way { kokkos, warps, wide, cublas };
+  Way way_for(Index cols) const;
+  Index wide_rows(Index cols) const;
 
   struct Plan;
   Plan plan_for(Index cols) const;

@@ -1,6 +1,5 @@
 // Slabs of rows are copied to shared memory, several ahead, and every warp sums the whole triangle over its own rows of
-// each, in tiles of 8 x 8. For a Gram matrix both operands of the matrix instruction have one layout, in which lane l
-// holds row l % 4 of column l / 4. A warp's sums go to memory after each run of rows, which bounds their error.
+// each, in tiles of 8 x 8. A warp's sums go to memory after each run of rows, which bounds their error.
 #include <tributary/linalg/cuda/gram_narrow.hpp>
 
 #include <cuda_pipeline.h>
@@ -9,33 +8,14 @@
 #include <tributary/device/runtime.hpp>
 #include <tributary/kernels/entries.hpp>
 #include <tributary/kernels/product.hpp>
+#include <tributary/linalg/cuda/matrix_units.hpp>
 
 namespace tributary::linalg::cuda {
 namespace {
 
-constexpr int warp_lanes = 32, block_warps = 8, most_groups = 8, tile_entries = 64;
+constexpr int block_warps = 8, most_groups = 8, tile_entries = 64;
 constexpr int run_rows = 384, most_runs = 128;
 constexpr int slabs = 4, most_slab_bytes = 34 << 10;
-
-__device__ void add_product(double (&sums)[2], [[maybe_unused]] double left, [[maybe_unused]] double right) {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-               : "+d"(sums[0]), "+d"(sums[1])
-               : "d"(left), "d"(right));
-#endif
-}
-
-/// Two tiles, one above the other. From Hopper on that takes no longer than one.
-__device__ void add_products(double (&upper)[2], double (&lower)[2], double first, double second, double right) {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-               : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
-               : "d"(first), "d"(second), "d"(right));
-#else
-  add_product(upper, first, right);
-  add_product(lower, second, right);
-#endif
-}
 
 /// For `Groups` groups of eight columns. Those beyond the last are never loaded, and their sums never used.
 template <int Groups>

@@ -91,7 +91,7 @@ class CudaLibraries final : public DensePath<Real> {
   }
 
   const char* maker(Routine routine, Index cols) const override {
-    if (routine == Routine::add_gram) return cuda::Gram<Real>::maker(cols);
+    if (routine == Routine::add_gram) return gram_->maker(cols);
     if (routine == Routine::solve_right) return "cuBLAS's products and Tributary's Kokkos substitution";
     if (routine < Routine::solve_right) return "cuBLAS";
     if (routine != Routine::eigenvalues && routine != Routine::singular_values) return "cuSOLVER";
@@ -119,6 +119,11 @@ class CudaLibraries final : public DensePath<Real> {
   void add_gram(const char* label, In a, Out g) override {
     const device::Operation operation(stream_, label);
     gram_->add(a, g);
+  }
+
+  void add_gram_and_multiply(const char* label, In a, Out g, const Real* x, Real* y) override {
+    const device::Operation operation(stream_, label);
+    if (!gram_->add_wide(a, g, x, y)) Dense<Real>::add_gram_and_multiply(label, a, g, x, y);
   }
 
   kernels::GramAccuracy gram_accuracy(Index cols) const override { return gram_->accuracy(cols); }

@@ -22,8 +22,9 @@ constexpr int most_pieces = 16;
 
 /// Sets the task's Gram matrix to this rank's part of it, from `rows(first, count)`, which may take `most` at a time.
 /// The library adds as many rows as it can keep accurate, and such partial sums are joined with compensation.
+/// An `image` gets the rows' product with the probe.
 template <class Real, class Rows>
-void form_gram(StreamResources<Real>& on, Task<Real>& task, Index most, Rows rows) {
+void form_gram(StreamResources<Real>& on, Task<Real>& task, Index most, Rows rows, Real* image = nullptr) {
   const Index accurate_rows = on.dense->gram_accuracy(task.cols).most_rows, size = task.gram.size();
   Index rows_added = 0, pieces_added = 0;
   bool is_first = true;  // which needs no joining
@@ -39,7 +40,10 @@ void form_gram(StreamResources<Real>& on, Task<Real>& task, Index most, Rows row
       is_first = false;
       rows_added = pieces_added = 0;
     }
-    on.dense->add_gram(gram_label, rows(first, count), on.square(is_first ? task.gram : on.spare));
+    const auto g = on.square(is_first ? task.gram : on.spare);
+    image == nullptr
+        ? on.dense->add_gram(gram_label, rows(first, count), g)
+        : on.dense->add_gram_and_multiply(gram_label, rows(first, count), g, on.probe.data(), image + first);
     rows_added += count, ++pieces_added;
   });
   join();
@@ -131,8 +135,10 @@ template <class Real>
 void start_gram(StreamResources<Real>& on, Task<Real>& task) {
   // A CPU's copy should still be in its cache when it is read, with columns that are no power of two apart.
   const Index copied = device::build().runs_on_host ? std::min<Index>(on.cuts.copy_rows, 2032) : on.cuts.copy_rows;
-  form_gram(on, task, task.needs_copy() ? copied : on.own_rows,
-            [&](Index first, Index count) { return on.scaled_rows(task, first, count); });
+  form_gram(
+      on, task, task.needs_copy() ? copied : on.own_rows,
+      [&](Index first, Index count) { return on.scaled_rows(task, first, count); },
+      task.image.size() > 0 ? task.image.data() : nullptr);
 }
 
 template <class Real>

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <tributary/device/runtime.hpp>
 #include <tributary/linalg/elementwise.hpp>
 
 namespace tributary::svd {
@@ -18,6 +19,10 @@ void probe_rows(StreamResources<Real>& on, Task<Real>& task, linalg::Matrix<cons
 
 }  // namespace
 
+bool probes_at_once(const Problem& problem) {
+  return is_worth_screening(problem) && !device::build().runs_on_host;
+}
+
 template <class Real>
 void screen(StreamResources<Real>& on, Task<Real>& task) {
   const auto leading = linalg::packed(on.r.data(), screened_cols, screened_cols);
@@ -30,8 +35,12 @@ void screen(StreamResources<Real>& on, Task<Real>& task) {
 template <class Real>
 void start_probe(StreamResources<Real>& on, Task<Real>& task) {
   on.stream.zero(task.probed.data(), task.cols);
-  on.for_each_piece(on.cuts.copy_rows,
-                    [&](Index first, Index count) { probe_rows(on, task, on.scaled_rows(task, first, count)); });
+  const bool has_image = task.image.size() > 0;
+  on.for_each_piece(has_image && !task.needs_copy() ? on.own_rows : on.cuts.copy_rows, [&](Index first, Index count) {
+    const auto a = on.scaled_rows(task, first, count);
+    if (!has_image) return probe_rows(on, task, a);
+    on.dense->multiply_vector(probe_label, linalg::Op::transpose, a, task.image.data() + first, 1, task.probed.data());
+  });
 }
 
 template <class Real>

@@ -13,6 +13,10 @@ inline bool is_worth_screening(const Problem& problem) {
   return problem.method == Method::automatic && problem.cols > 8 * screened_cols;
 }
 
+/// Whether the probe is made before it is known to be needed. At those widths a GPU's bound is seldom enough, and the
+/// probe keeps it busy while the host looks at the screen.
+bool probes_at_once(const Problem& problem);
+
 /// Queues the Cholesky factor of the Gram matrix's leading block, and reports its diagonal in place of the values.
 /// The least singular value is at most the least of those, which can show at once that the route will fail.
 template <class Real>

@@ -4,6 +4,7 @@
 
 #include <tributary/device/random.hpp>
 #include <tributary/device/runtime.hpp>
+#include <tributary/workloads/svd/guard.hpp>
 
 namespace tributary::svd {
 
@@ -79,6 +80,7 @@ Task<Real>::Task(const Problem& problem, Index own_rows)
       report("tributary::svd::report", 3 * cols + 1),
       u("tributary::svd::u", problem.vectors ? own_rows * cols : 0),
       vt("tributary::svd::vt", problem.vectors ? cols * cols : 0),
+      image("tributary::svd::image", probes_at_once(problem) ? own_rows : 0),
       failed("tributary::svd::failed", 1) {}
 
 template struct StreamResources<float>;

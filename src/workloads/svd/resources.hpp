@@ -77,6 +77,7 @@ struct Task {
   Means means;
   int exponent = 0;  ///< the routes work on 2^exponent (a less its means)
   Buffer<Real> gram, probed, report, u, vt;
+  Buffer<Real> image;  ///< the rows' product with the probe, where that comes with the Gram matrix; else empty
   Buffer<int> failed;
 };
 

@@ -5,7 +5,6 @@
 #include <deque>
 #include <numeric>
 
-#include <tributary/device/runtime.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/kernels/shapes.hpp>
@@ -118,8 +117,7 @@ struct Solver<Real>::State {
     on.stream.copy("tributary::svd::report", progress.report.data(), task.report.data(), task.report.size());
     on.stream.copy("tributary::svd::report", progress.failed.data(), task.failed.data(), 1);
     progress.reported.record(on.stream);
-    // At these widths a GPU's bound is seldom enough, and the probe keeps it busy while the host looks at the screen.
-    if (progress.stage == Stage::screen && !device::build().runs_on_host) queue_probe(progress, on);
+    if (progress.stage == Stage::screen && probes_at_once(problem)) queue_probe(progress, on);
   }
 
   void choose_scale(Progress<Real>& progress) const {
@@ -253,7 +251,8 @@ Footprint Solver<Real>::footprint(const Problem& problem, Index streams, int ran
       linalg::footprint_of(problem.linalg, StreamResources<Real>::capacity(problem, ranks, used), sizeof(Real));
   const double each = (Cuts(problem, ranks, sizeof(Real)).copy_rows + 3 * n) * (n + 1) * sizeof(Real) +
                       Tsqr<Real>::bytes(problem, ranks);
-  const double task = (n + 1 + (problem.vectors ? rows + n : 0)) * n * sizeof(Real);
+  const double task = (n + 1 + (problem.vectors ? rows + n : 0)) * n * sizeof(Real) +
+                      (probes_at_once(problem) ? rows * sizeof(Real) : 0);
   return {used * (each + dense.device) + problem.count * task + reports, used * dense.host + 2 * reports};
 }
 
