@@ -3,6 +3,8 @@ project(Tributary VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "A Kokkos/MPI proxy ap
 
 set(TRIBUTARY_REQUIRE_BACKEND "" CACHE STRING "Stop unless this is Kokkos's back end: SERIAL, OPENMP, CUDA, HIP or SYCL")
 set(TRIBUTARY_NCCL AUTO CACHE STRING "The NCCL or RCCL transport: AUTO, ON or OFF")
+set(TRIBUTARY_CCL AUTO CACHE STRING "The oneCCL transport: AUTO, ON or OFF")
+set(TRIBUTARY_KOKKOS_KERNELS AUTO CACHE STRING "The kokkos-kernels path: AUTO, ON or OFF")
 set(TRIBUTARY_VENDOR_LINALG AUTO CACHE STRING "The vendor dense path: AUTO, ON or OFF")
 set(TRIBUTARY_BUILD_TESTS AUTO CACHE STRING "The tests, which need Catch2: AUTO, ON or OFF")
 option(TRIBUTARY_BUILD_REPORT "tributary-report, which needs Python" ON)

@@ -48,7 +48,14 @@ target_link_libraries(tributary PUBLIC Tributary::kokkos MPI::MPI_CXX
 if(TRIBUTARY_BACKEND STREQUAL "host")
   target_compile_options(tributary PRIVATE -fopenmp-simd $<$<BOOL:${TRIBUTARY_NATIVE}>:-march=native>)
 elseif(TRIBUTARY_HAS_VENDOR)
-  target_link_libraries(tributary PRIVATE CUDA::cublas CUDA::cusolver)
+  target_link_libraries(tributary PRIVATE ${vendor_links})
+endif()
+target_include_directories(tributary SYSTEM PRIVATE ${vendor_includes})
+target_compile_definitions(tributary_settings INTERFACE
+  $<$<BOOL:${TRIBUTARY_HAS_KOKKOS_KERNELS}>:TRIBUTARY_HAS_KOKKOS_KERNELS> $<$<STREQUAL:${TRIBUTARY_BACKEND},sycl>:TRIBUTARY_FOR_SYCL>)
+if(TRIBUTARY_HAS_CCL)
+  target_compile_definitions(tributary_settings INTERFACE TRIBUTARY_HAS_CCL)
+  target_link_libraries(tributary PRIVATE ${ccl_links})
 endif()
 if(TRIBUTARY_HAS_NCCL)
   target_compile_definitions(tributary_settings INTERFACE TRIBUTARY_HAS_NCCL

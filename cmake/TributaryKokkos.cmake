@@ -1,10 +1,15 @@
 # Gives Kokkos and Kokkos Kernels, once found, one target in either generation. The installed package uses it too.
 if(NOT TARGET Tributary::kokkos)
   add_library(Tributary::kokkos INTERFACE IMPORTED)
-  if(Kokkos_VERSION VERSION_LESS 4)
+  if(Kokkos_VERSION VERSION_LESS 4 AND TRIBUTARY_HAS_KOKKOS_KERNELS)
     target_include_directories(Tributary::kokkos INTERFACE ${KokkosKernels_INCLUDE_DIRS})
     target_link_libraries(Tributary::kokkos INTERFACE ${KokkosKernels_LIBRARIES})
+  elseif(NOT TARGET Kokkos::kokkos)
+    target_include_directories(Tributary::kokkos INTERFACE ${Kokkos_INCLUDE_DIRS})
+    target_link_libraries(Tributary::kokkos INTERFACE ${Kokkos_LIBRARIES})
   else()
-    target_link_libraries(Tributary::kokkos INTERFACE Kokkos::kokkoskernels Kokkos::kokkos)
+    # Trilinos gives the second name.
+    target_link_libraries(Tributary::kokkos INTERFACE $<TARGET_NAME_IF_EXISTS:Kokkos::kokkoskernels>
+                          $<TARGET_NAME_IF_EXISTS:KokkosKernels::kokkoskernels> Kokkos::kokkos)
   endif()
 endif()

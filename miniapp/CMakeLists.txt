@@ -8,7 +8,8 @@ add_custom_target(tributary_build_facts
 
 add_library(tributary_application STATIC accept.cpp accept_bench.cpp accept_run.cpp application.cpp claims.cpp
                                          console.cpp nccl_tests.cpp nccl_tests_table.cpp
-                                         outputs.cpp provenance.cpp runner.cpp same_inputs.cpp trial.cpp)
+                                         outputs.cpp provenance.cpp runner.cpp same_inputs.cpp selftest.cpp
+                                         selftest_calls.cpp trial.cpp)
 add_dependencies(tributary_application tributary_build_facts)
 target_include_directories(tributary_application PRIVATE "${CMAKE_CURRENT_BINARY_DIR}" INTERFACE .)
 target_compile_options(tributary_application PRIVATE ${TRIBUTARY_HOST_OPTIONS})

@@ -20,6 +20,7 @@
 #include "outputs.hpp"
 #include "provenance.hpp"
 #include "runner.hpp"
+#include "selftest.hpp"
 
 namespace tributary {
 namespace {
@@ -198,6 +199,7 @@ int run_application(int argc, char** argv, std::vector<Workload> workloads) {
   std::signal(SIGXFSZ, SIG_IGN);
   const std::vector<std::string> command(argv, argv + argc), arguments(argv + 1, argv + argc);
   const auto* const stand_in = nccl_tests::pattern_of_program(command.front());
+  workloads.push_back(selftest::workload());
   if (stand_in != nullptr) workloads = {nccl_tests::workload(*stand_in)};
   study::Catalogue catalogue;
   for (const auto& workload : workloads) catalogue.push_back(workload.options);
@@ -210,6 +212,7 @@ int run_application(int argc, char** argv, std::vector<Workload> workloads) {
   try {
     order = stand_in != nullptr ? nccl_tests::order(*stand_in, arguments, catalogue)
                                 : accept::order_for(study::make_plan(arguments, catalogue, version()), catalogue);
+    if (auto front = selftest::extend(order.plan, catalogue)) order.front = std::move(front);
   } catch (const InputError& error) {
     mistake = error.what();
   }

@@ -102,7 +102,7 @@ void Outputs::write(File& file) {
       io::replace_by_copy(keepsake_of(file.path), file.path);
     }
     io::replace_file(file.path, file.key == "json"       ? json_.text(run_)
-                                : file.key == "csv"      ? csv_.text()
+                                : file.key == "csv"      ? csv_.text(run_.provenance)
                                 : file.key == "rank-csv" ? ranks_.text(run_.provenance)
                                                          : trace_.text());
     file.is_earlier = false;

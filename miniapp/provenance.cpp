@@ -29,7 +29,9 @@ std::map<std::string, std::string> tuning_variables() {
                             "UCX_",
                             "FI_",
                             "HSA_",
+                            "ROCBLAS_",
                             "ZE_",
+                            "ZES_",
                             "ONEAPI_DEVICE_",
                             "KOKKOS_",
                             "OPENBLAS_",
@@ -123,6 +125,7 @@ study::Provenance describe_launch(const std::vector<std::string>& command, const
           .gpu_aware = transports.is_gpu_aware(),
           .shared_device = placement.is_shared(),
           .nccl = comm::nccl_version(),
+          .ccl = comm::ccl_version(),
           .ranks = placement.ranks(),
           .environment = tuning_variables(),
           .warnings = warnings};
@@ -142,11 +145,13 @@ std::string hardware_summary(const study::Provenance& provenance, const comm::Tr
     text += line("", formatted("rank {}: {}, {}{}{}, CPUs {}", rank.rank, rank.host, rank.device,
                                rank.uuid.empty() ? "" : " ", rank.uuid, rank.cpus));
   }
-  const auto vendor = linalg::libraries_of(linalg::Path::vendor);
-  text += line("Dense", formatted("vendor: {}; portable: {}", vendor.empty() ? "not built" : vendor,
-                                  linalg::libraries_of(linalg::Path::portable)));
+  const auto libraries = [](linalg::Path path) { return obstacle_to(path).empty() ? libraries_of(path) : "not built"; };
+  text +=
+      line("Dense",
+           formatted("vendor: {}; portable: {}{}", libraries(linalg::Path::vendor), libraries(linalg::Path::portable),
+                     obstacle_to(linalg::Path::kokkos_kernels).empty() ? "" : "; kokkos-kernels: not built"));
   text += line("Transports", "auto: " + transports.resolve("auto"));
-  for (const char* name : {"nccl", "mpi", "mpi-staged"})
+  for (const char* name : {comm::vendor_transport(), "mpi", "mpi-staged"})
     text += line("", formatted("{}: {}", name, transports.describe(name)));
   return text;
 }
@@ -159,7 +164,8 @@ std::string limits_summary(const study::Parameters& limits) {
     return formatted("{} {} in f64 and {} in f32", kind, flops(kind + "_f64_gflop_s"), flops(kind + "_f32_gflop_s"));
   };
   const auto link = limits.number("link_gb_s");
-  const bool has_vendor = !linalg::libraries_of(linalg::Path::vendor).empty();
+  // Without a vendor's product that works, the one figure is a copy of the other.
+  const bool has_vendor = limits.at("gemm_f64_gflop_s") != limits.at("fma_f64_gflop_s");
   return line("Limits", formatted("a rank: read {}{}", study::rate(limits.number("read_gb_s").value_or(0), "GB/s"),
                                   link ? ", link " + study::rate(*link, "GB/s") : "")) +
          line("", both("fma") + (has_vendor ? "; the vendor's " + both("gemm") : ""));

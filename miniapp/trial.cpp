@@ -21,29 +21,34 @@ using study::Status;
 
 constexpr const char *setting_up = "the set-up", *timing_it = "the timing";
 
-linalg::Path resolve_linalg(study::Parameters& parameters) {
-  const bool has_vendor = !linalg::libraries_of(linalg::Path::vendor).empty();
-  if (parameters.is("linalg", "auto")) parameters.set("linalg", has_vendor ? "vendor" : "portable");
+}  // namespace
+
+linalg::Path Trial::resolve_linalg(linalg::Calls calls) {
+  auto& parameters = result.planned.parameters;
+  if (parameters.is("linalg", "auto")) {
+    const auto failure = measure::vendor_failure(stage_.world, calls);
+    parameters.set("linalg", failure.empty() && obstacle_to(linalg::Path::vendor).empty() ? "vendor" : "portable");
+    if (!failure.empty()) result.notes.push_back(formatted("--linalg auto took portable, since {}", failure));
+    if (!failure.empty() && !std::exchange(stage_.has_told_of_vendor, true))
+      stage_.console.note(formatted("warning: {}; tributary selftest says more", result.notes.back()));
+  }
   const auto path = named<linalg::Path>(linalg::path_names, parameters.text("linalg"));
-  if (path == linalg::Path::vendor && !has_vendor)
-    throw Skip("this build has no vendor dense path; use --linalg portable");
+  if (const auto why = obstacle_to(path); !why.empty()) throw Skip(why + "; use --linalg portable");
   return path;
 }
-
-}  // namespace
 
 Trial::Trial(Stage& stage, const study::PlannedCase& planned) : result{planned}, stage_(stage) {
   attempt(setting_up, [&] {
     auto& parameters = result.planned.parameters;
     if (stage.world.size() < planned.min_ranks) throw Skip(formatted("needs at least {} ranks", planned.min_ranks));
     const bool is_linalg_chosen = !parameters.is("linalg", "auto");
-    const auto path = resolve_linalg(parameters);
+    const auto& workload = workload_of(planned, stage.workloads);
+    const auto path = resolve_linalg(workload.dense_calls);
     parameters.set("comm", stage.transports.resolve(parameters.text("comm")));
     communicator_ = stage.transports.open(parameters.text("comm"));
     stage.same_inputs.require(planned);
-    work_ = workload_of(planned, stage.workloads)
-                .make_case({stage.world, *communicator_, stage.transports, stage.own_limits, path, parameters,
-                            result.notes, result.effects, is_linalg_chosen});
+    work_ = workload.make_case({stage.world, *communicator_, stage.transports, stage.own_limits, path, parameters,
+                                result.notes, result.effects, is_linalg_chosen});
     result.correctness_only = result.uses("comm") && stage.transports.is_correctness_only(parameters.text("comm"));
   });
 }
@@ -183,7 +188,7 @@ void Trial::compare_ranks(const measure::Timing& timing) {
   work_->adjust(sampling);
   std::array own{timing.own.median, timing.own.min};
   const auto samples = std::ssize(timing.own.samples);
-  if (world.size() > 1 && result.uses("comm") && result.planned.parameters.is("comm", "nccl") &&
+  if (world.size() > 1 && result.uses("comm") && comm::is_queued(result.planned.parameters.text("comm")) &&
       !sampling.waits_are_work) {
     own.fill(seconds_outside_transport(world, step(), std::min<Index>(samples, 3)));
   }

@@ -24,6 +24,7 @@ struct Stage {
   bool is_tracing;
   std::optional<study::Baseline> baseline = {};  ///< only on the root
   SameInputs same_inputs{world};
+  bool has_told_of_vendor = false;
 };
 
 /// One case, from its options to its result. Every function is collective. What refuses the case becomes the result's
@@ -54,6 +55,7 @@ class Trial {
   std::optional<study::CaseTrace> trace;
 
  private:
+  linalg::Path resolve_linalg(linalg::Calls calls);
   /// Runs `work` under the case's deadline, and under its name for tools and for the message of a fault.
   void within(const char* phase, const std::function<void()>& work);
   /// The same, for work that may refuse the case.

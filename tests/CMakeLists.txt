@@ -26,6 +26,7 @@ target_compile_options(unit_tests PRIVATE $<$<STREQUAL:${TRIBUTARY_BACKEND},host
 
 add_library(auditor MODULE tools/auditor.cpp)
 target_link_libraries(auditor PRIVATE tributary_settings)
+add_library(wrong_blas MODULE tools/wrong_blas.cpp)
 add_executable(saboteur tools/saboteur.cpp)
 target_link_libraries(saboteur PRIVATE tributary_application tributary ${CMAKE_DL_LIBS})
 add_executable(bare_collective performance/bare_collective.cpp)

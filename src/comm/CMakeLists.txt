@@ -5,3 +5,6 @@ tributary_sources(HOST awareness.cpp collective.cpp communicator.cpp groups.cpp 
 if(TRIBUTARY_HAS_NCCL)
   tributary_sources(KOKKOS nccl.cpp)
 endif()
+if(TRIBUTARY_HAS_CCL)
+  tributary_sources(KOKKOS ccl.cpp)
+endif()

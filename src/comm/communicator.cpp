@@ -105,4 +105,14 @@ std::unique_ptr<Communicator> make_nccl(const World&, std::optional<int>) {
 }
 #endif
 
+#ifndef TRIBUTARY_HAS_CCL
+std::string ccl_version() {
+  return "";
+}
+
+std::unique_ptr<Communicator> make_ccl(const World&) {
+  throw Skip("this build has no oneCCL");
+}
+#endif
+
 }  // namespace tributary::comm

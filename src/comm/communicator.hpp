@@ -128,4 +128,9 @@ std::unique_ptr<Communicator> make_staged_mpi(const World& world, Index chunk_by
 std::string nccl_version();
 std::unique_ptr<Communicator> make_nccl(const World& world, std::optional<int> cta_policy = {});
 
+/// oneCCL's version; empty in a build without it. Its own variables must tell it the rank's place on the node, and how
+/// to reach the others.
+std::string ccl_version();
+std::unique_ptr<Communicator> make_ccl(const World& world);
+
 }  // namespace tributary::comm

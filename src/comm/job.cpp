@@ -109,7 +109,12 @@ Job::Job(double timeout, const std::vector<std::string>& kokkos_flags) {
   }
   const device::Waiting waiting("MPI_Init");
   int provided = 0;
-  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
+  // oneCCL calls MPI from a thread of its own, if it is told to use it.
+  const char* const ccl_transport = std::getenv("CCL_ATL_TRANSPORT");
+  const bool is_shared_with_ccl = ccl_transport != nullptr && std::string_view(ccl_transport) == "mpi";
+  check_mpi(
+      MPI_Init_thread(nullptr, nullptr, is_shared_with_ccl ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided),
+      "MPI_Init_thread");
   world_ = std::make_unique<World>(MPI_COMM_WORLD);
   own_rank = world_->rank();
   job_ranks = world_->size();

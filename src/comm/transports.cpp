@@ -14,7 +14,26 @@ namespace {
 // Small enough for a chunk and MPI's temporaries to stay in cache, large enough to hide each call's latency.
 constexpr Index chunk_bytes = 1 << 20;
 
+/// What the user has not set. oneCCL's default way between nodes is an MPI of MPICH's kind, which it would load beside
+/// any other; and it warns, on the standard output, of every variable that is set.
+void prepare_ccl(const World& world) {
+  setenv("CCL_LOG_LEVEL", "error", 0);
+  setenv("CCL_ATL_TRANSPORT", "ofi", 0);
+  setenv("CCL_PROCESS_LAUNCHER", "none", 0);
+  if (std::string_view(std::getenv("CCL_PROCESS_LAUNCHER")) != "none") return;
+  setenv("CCL_LOCAL_RANK", std::to_string(world.local_rank()).c_str(), 0);
+  setenv("CCL_LOCAL_SIZE", std::to_string(world.local_size()).c_str(), 0);
+}
+
 }  // namespace
+
+const char* vendor_transport() {
+#ifdef TRIBUTARY_FOR_SYCL
+  return "ccl";
+#else
+  return "nccl";
+#endif
+}
 
 std::string mpi_library() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
@@ -31,6 +50,7 @@ Transports::Transports(const World& world, const Placement& placement, const std
                        bool nccl_on_shared_gpu)
     : world_(world), placement_(placement), nccl_on_shared_gpu_(nccl_on_shared_gpu) {
   if (device::build().runs_on_host) return;
+  if (vendor_transport() == std::string_view("ccl")) prepare_ccl(world);
   const auto own = gpu_aware == "auto" ? detect_awareness(mpi_library(), device::build().backend)
                                        : Awareness{gpu_aware == "yes", "--gpu-aware-mpi " + gpu_aware};
   const auto doubter = static_cast<int>(world.min(own.is_aware ? world.size() : world.rank()));
@@ -45,6 +65,9 @@ Transports::Transports(const World& world, const Placement& placement, const std
 }
 
 std::string Transports::obstacle(const std::string& name) const {
+  if (name == "ccl" && ccl_version().empty()) return "this build has no oneCCL";
+  if (name == "ccl" && placement_.is_shared() && device::properties().has_own_memory)
+    return "ranks share a GPU, but oneCCL needs one for each";
   if (name != "nccl") return "";
   if (nccl_version().empty()) return "this build has no NCCL";
   if (!placement_.is_shared())
@@ -56,6 +79,7 @@ std::string Transports::obstacle(const std::string& name) const {
 
 std::string Transports::describe(const std::string& name) const {
   if (const auto why = obstacle(name); !why.empty()) return "not available: " + why;
+  if (name == "ccl") return "oneCCL " + ccl_version();
   if (name == "nccl") {
     return "version " + nccl_version() +
            (is_correctness_only(name) ? ", over loopback sockets on a shared GPU: correctness only" : "");
@@ -71,19 +95,19 @@ std::string Transports::describe(const std::string& name) const {
 
 std::string Transports::resolve(const std::string& name) const {
   if (name != "auto") return name;
-  if (obstacle("nccl").empty() && !placement_.is_shared()) return "nccl";
+  if (obstacle(vendor_transport()).empty() && !placement_.is_shared()) return vendor_transport();
   return device::build().runs_on_host || is_gpu_aware_ ? "mpi" : "mpi-staged";
 }
 
 std::shared_ptr<Communicator> Transports::open(const std::string& name, const World& ranks, int lane,
                                                std::optional<int> cta_policy) {
   if (const auto why = obstacle(name); !why.empty()) throw Skip(why);
-  if (name == "nccl") {
+  if (is_queued(name)) {
     // By the name of the split, so that all ranks end their communicators in one order.
     const auto split =
         std::find_if(groups_.begin(), groups_.end(), [&](const auto& entry) { return &entry.second.world == &ranks; });
-    auto& shared = nccl_[{split == groups_.end() ? "" : split->first, lane, cta_policy}];
-    if (!shared) shared = make_nccl(ranks, cta_policy);
+    auto& shared = queued_[{split == groups_.end() ? "" : split->first, lane, cta_policy}];
+    if (!shared) shared = name == "ccl" ? make_ccl(ranks) : make_nccl(ranks, cta_policy);
     return shared;
   }
   if (name == "mpi-staged") {

@@ -11,6 +11,14 @@
 
 namespace tributary::comm {
 
+/// "ccl" in a build for SYCL, else "nccl", whether or not it is built.
+const char* vendor_transport();
+
+/// Whether `name` puts its operations in a stream's queue, where MPI's block the host.
+inline bool is_queued(const std::string& name) {
+  return name == "nccl" || name == "ccl";
+}
+
 /// Which transports this build and launch can use, and why. All ranks hold the same answers.
 class Transports {
  public:
@@ -31,7 +39,8 @@ class Transports {
   /// Whether `name` would give right results at a meaningless speed.
   bool is_correctness_only(const std::string& name) const { return name == "nccl" && placement_.is_shared(); }
 
-  /// Throws Skip with the obstacle. NCCL is slow to start, so all who ask for the same share one communicator.
+  /// Throws Skip with the obstacle. NCCL and oneCCL are slow to start, so all who ask for the same share one
+  /// communicator.
   std::shared_ptr<Communicator> open(const std::string& name) { return open(name, world_); }
   /// For `ranks`, which are all or a `group`. Each `lane` has a communicator of its own.
   std::shared_ptr<Communicator> open(const std::string& name, const World& ranks, int lane = 0,
@@ -47,7 +56,7 @@ class Transports {
   bool is_gpu_aware_ = false;
   std::string awareness_reason_;
   std::map<std::string, Group> groups_;
-  std::map<std::tuple<std::string, int, std::optional<int>>, std::shared_ptr<Communicator>> nccl_;
+  std::map<std::tuple<std::string, int, std::optional<int>>, std::shared_ptr<Communicator>> queued_;
 };
 
 /// The first line of what the MPI library calls itself.

@@ -1,7 +1,13 @@
-tributary_sources(HOST checked.cpp dense.cpp lapack_dense.cpp small.cpp
-                  KOKKOS elementwise.cpp kokkos_kernels.cpp portable.cpp sparse.cpp)
+tributary_sources(HOST checked.cpp dense.cpp lapack_dense.cpp probe.cpp small.cpp
+                  KOKKOS elementwise.cpp portable.cpp sparse.cpp)
+if(TRIBUTARY_HAS_KOKKOS_KERNELS)
+  tributary_sources(KOKKOS kokkos_kernels.cpp)
+endif()
 if(TRIBUTARY_HAS_VENDOR AND TRIBUTARY_BACKEND STREQUAL "host")
   tributary_sources(KOKKOS host/vendor.cpp)
 elseif(TRIBUTARY_HAS_VENDOR)
-  tributary_sources(KOKKOS cuda/gram.cpp cuda/gram_narrow.cpp cuda/gram_wide.cpp cuda/tridiagonal.cpp cuda/vendor.cpp)
+  tributary_sources(KOKKOS gpu/gram.cpp gpu/vendor.cpp ${TRIBUTARY_BACKEND}/library.cpp)
+  if(TRIBUTARY_BACKEND STREQUAL "cuda")
+    tributary_sources(KOKKOS cuda/gram_narrow.cpp cuda/gram_wide.cpp cuda/tridiagonal.cpp)
+  endif()
 endif()

@@ -14,13 +14,22 @@
 namespace tributary::linalg {
 
 std::string libraries_of(Path path) {
+#ifdef TRIBUTARY_HAS_KOKKOS_KERNELS
   if (path == Path::kokkos_kernels) return "Kokkos Kernels, host LAPACK";
+#else
+  if (path == Path::kokkos_kernels) return "";
+#endif
   if (path != Path::vendor) return "Tributary's own Kokkos kernels";
 #ifdef TRIBUTARY_VENDOR_LIBRARIES
   return TRIBUTARY_VENDOR_LIBRARIES;
 #else
   return "";
 #endif
+}
+
+std::string obstacle_to(Path path) {
+  if (!libraries_of(path).empty()) return "";
+  return path == Path::vendor ? "this build has no vendor dense path" : "this build has no Kokkos Kernels";
 }
 
 Footprint footprint_of(Path path, const Capacity& capacity, std::size_t element_bytes) {
@@ -45,13 +54,15 @@ template <class Real>
 std::unique_ptr<Dense<Real>> make_dense(const Stream& stream, Path path, const Capacity& capacity) {
   if (capacity.cols < 0 || capacity.qr_rows < 0)
     throw std::invalid_argument("tributary::linalg: a Capacity is negative");
+  if (path == Path::portable || path == Path::plain)
+    return checked(make_portable<Real>(stream, capacity, path == Path::plain), capacity);
+#ifdef TRIBUTARY_HAS_KOKKOS_KERNELS
   if (path == Path::kokkos_kernels) return checked(make_kokkos_kernels<Real>(stream, capacity), capacity);
-  if (path != Path::vendor) return checked(make_portable<Real>(stream, capacity, path == Path::plain), capacity);
-#ifdef TRIBUTARY_VENDOR_LIBRARIES
-  return checked(make_vendor<Real>(stream, capacity), capacity);
-#else
-  throw std::invalid_argument("this build has no vendor dense path");
 #endif
+#ifdef TRIBUTARY_VENDOR_LIBRARIES
+  if (path == Path::vendor) return checked(make_vendor<Real>(stream, capacity), capacity);
+#endif
+  throw std::invalid_argument(obstacle_to(path));
 }
 template std::unique_ptr<Dense<float>> make_dense(const Stream&, Path, const Capacity&);
 template std::unique_ptr<Dense<double>> make_dense(const Stream&, Path, const Capacity&);

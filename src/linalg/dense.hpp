@@ -102,8 +102,11 @@ class Dense {
   virtual std::vector<std::string> routines_run() const { return {}; }
 };
 
-/// The libraries behind a path; empty for a vendor path that this build lacks.
+/// The libraries behind a path; empty for one that this build lacks.
 std::string libraries_of(Path path);
+
+/// Why this build cannot take `path`; empty if it can.
+std::string obstacle_to(Path path);
 
 /// About the most memory that a Dense takes.
 Footprint footprint_of(Path path, const Capacity& capacity, std::size_t element_bytes);

@@ -38,7 +38,7 @@ std::unique_ptr<DensePath<Real>> make_portable(const Stream& stream, const Capac
 template <class Real>
 std::unique_ptr<DensePath<Real>> make_kokkos_kernels(const Stream& stream, const Capacity& capacity);
 
-/// Defined by cuda/ or host/, where the build has one.
+/// Defined by gpu/ or host/, where the build has one.
 template <class Real>
 std::unique_ptr<DensePath<Real>> make_vendor(const Stream& stream, const Capacity& capacity);
 

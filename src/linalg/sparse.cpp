@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 // Kokkos Kernels can be installed with its dense components alone.
-#if __has_include(<KokkosSparse_spmv.hpp>)
+#if defined(TRIBUTARY_HAS_KOKKOS_KERNELS) && __has_include(<KokkosSparse_spmv.hpp>)
 #define TRIBUTARY_HAS_SPMV
 #include <KokkosSparse_CrsMatrix.hpp>
 #include <KokkosSparse_spmv.hpp>
@@ -88,7 +88,8 @@ class SpmvMatrix final : public kernels::CsrPair<Real> {
 
 }  // namespace
 
-std::string sparse_obstacle([[maybe_unused]] Path path) {
+std::string sparse_obstacle(Path path) {
+  if (path == Path::kokkos_kernels && libraries_of(path).empty()) return obstacle_to(path);
 #ifndef TRIBUTARY_HAS_SPMV
   if (path == Path::kokkos_kernels) return "this build's Kokkos Kernels was installed without its sparse component";
 #endif

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <tributary/linalg/dense.hpp>
+#include <tributary/io/format.hpp>
 #include <tributary/measure/probes.hpp>
 
 namespace tributary::measure {
@@ -125,12 +125,20 @@ study::Parameters as_limits(const study::NamedNumbers& keys, const double* rates
 
 }  // namespace
 
+std::string vendor_failure(const comm::World& world, linalg::Calls calls) {
+  if (calls == linalg::Calls::none || linalg::libraries_of(linalg::Path::vendor).empty()) return "";
+  const auto& own = linalg::vendor_fault(calls);
+  const auto first = static_cast<int>(world.min(own.empty() ? world.size() : world.rank()));
+  if (first == world.size()) return "";
+  return formatted("the vendor's dense path fails its probe on rank {}: {}", first, world.broadcast(own, first));
+}
+
 void find_probes(const comm::World& world, const comm::Placement& placement, const std::function<void(Probe)>& take) {
   const Prober prober(world, placement);
   take(prober.read());
   take(prober.fma<double>("fma_f64_gflop_s"));
   take(prober.fma<float>("fma_f32_gflop_s"));
-  if (!linalg::libraries_of(linalg::Path::vendor).empty()) {
+  if (!linalg::libraries_of(linalg::Path::vendor).empty() && vendor_failure(world, linalg::Calls::products).empty()) {
     take(prober.gemm<double>("gemm_f64_gflop_s"));
     take(prober.gemm<float>("gemm_f32_gflop_s"));
   }

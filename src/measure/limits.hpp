@@ -1,9 +1,14 @@
 #pragma once
 
 #include <tributary/comm/placement.hpp>
+#include <tributary/linalg/probe.hpp>
 #include <tributary/measure/timing.hpp>
 
 namespace tributary::measure {
+
+/// Collective. How the vendor's dense path fails its probe of `calls`, on the first rank where it does. Empty if it
+/// passes on all, or is not built.
+std::string vendor_failure(const comm::World& world, linalg::Calls calls);
 
 /// The fastest way found to load a device for one limit. All ranks take the same. It holds its memory.
 struct Probe {

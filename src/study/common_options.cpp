@@ -2,6 +2,13 @@
 
 namespace tributary::study {
 
+// A sweep of all the transports with --require must not fail on NVIDIA's GPUs for want of Intel's.
+#ifdef TRIBUTARY_HAS_CCL
+constexpr const char* unbuilt_transport = "";
+#else
+constexpr const char* unbuilt_transport = "ccl";
+#endif
+
 std::vector<Option> with_common_options(std::vector<Option> own, const std::string& default_precision) {
   const auto expectation = [](const char* key, const char* help) {
     return Option{
@@ -18,15 +25,17 @@ std::vector<Option> with_common_options(std::vector<Option> own, const std::stri
        .kind = Kind::choice,
        .help =
            "the dense path: the vendor's libraries, Tributary's Kokkos kernels, Kokkos Kernels with host LAPACK, or "
-           "portable with the plain product; auto takes vendor where it is built",
+           "portable with the plain product; auto takes vendor where it is built and passes a probe",
        .choices = {"auto", "vendor", "portable", "kokkos-kernels", "plain"},
        .role = Role::variant},
       {.key = "comm",
        .kind = Kind::choice,
-       .help = "the transport; auto takes nccl if each rank has its own GPU, else mpi if it can read the memory, else "
+       .help = "the transport; auto takes nccl or ccl if each rank has its own GPU, else mpi if it can read the "
+               "memory, else "
                "mpi-staged",
-       .choices = {"auto", "nccl", "mpi", "mpi-staged"},
-       .role = Role::variant},
+       .choices = {"auto", "nccl", "ccl", "mpi", "mpi-staged"},
+       .role = Role::variant,
+       .not_in_all = unbuilt_transport},
       {.key = "precision",
        .kind = Kind::choice,
        .help = "the floating-point type; never TF32",

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include <tributary/io/format.hpp>
 #include <tributary/study/documents.hpp>
@@ -63,6 +64,13 @@ Parameters flatten(const CaseResult& result, std::size_t ranks) {
   return row;
 }
 
+/// The kinds of device, which is how reports name a platform too.
+std::string machine_of(const Provenance& provenance) {
+  std::set<std::string> devices;
+  for (const auto& rank : provenance.ranks) devices.insert(rank.device);
+  return joined(devices, " + ");
+}
+
 }  // namespace
 
 void CsvDocument::add(std::size_t place, const CaseResult& result, std::size_t ranks) {
@@ -72,12 +80,14 @@ void CsvDocument::add(std::size_t place, const CaseResult& result, std::size_t r
   for (const auto& column : header_) cells += (columns++ > 0 ? "," : "") + cell(row.at(column.first));
 }
 
-std::string CsvDocument::text() const {
+std::string CsvDocument::text(const Provenance& provenance) const {
+  const auto end =
+      formatted(",{},{},{}\n", cell(machine_of(provenance)), cell(provenance.backend), cell(provenance.commit));
   std::string text;
   std::size_t columns = 0;
   for (const auto& column : header_) text += (columns++ > 0 ? "," : "") + cell(column.second);
-  if (columns > 0) text += '\n';
-  for (const auto& [place, row] : rows_) text.append(row.cells).append(columns - row.columns, ',') += '\n';
+  if (columns > 0) text += ",machine,backend,commit\n";
+  for (const auto& [place, row] : rows_) text.append(row.cells).append(columns - row.columns, ',') += end;
   return text;
 }
 

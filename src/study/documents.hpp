@@ -24,7 +24,7 @@ class JsonDocument {
 class CsvDocument {
  public:
   void add(std::size_t place, const CaseResult& result, std::size_t ranks);
-  std::string text() const;
+  std::string text(const Provenance& provenance) const;
 
  private:
   struct Row {

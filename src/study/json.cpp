@@ -58,6 +58,7 @@ Json encode(const Provenance& from) {
           {"kokkos", {{"version", from.kokkos_version}, {"backend", from.backend}}},
           {"mpi", {{"library", from.mpi_library}, {"gpu_aware", from.gpu_aware}}},
           {"nccl", text_or_null(from.nccl)},
+          {"ccl", text_or_null(from.ccl)},
           {"ranks", ranks},
           {"shared_device", from.shared_device},
           {"warnings", from.warnings},

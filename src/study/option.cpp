@@ -151,7 +151,7 @@ Setting parse_setting(const Option& option, const std::vector<std::string>& type
   const bool wants_all = option.kind == Kind::choice && typed == std::vector<std::string>{"all"} &&
                          std::count(option.choices.begin(), option.choices.end(), "all") == 0;
   for (const auto& list : wants_all ? option.choices : typed) {
-    if (wants_all && list == "auto") continue;
+    if (wants_all && (list == "auto" || list == option.not_in_all)) continue;
     if (!option.advice.empty() && list != option.fallback) {
       throw InputError(formatted("{}: {} does not apply; {}", origin, list,
                                  format_arguments(option.advice, fmt::make_format_args(list))));

@@ -52,6 +52,7 @@ struct Option {
   bool sweeps = true;
   /// Marks another program's flag: any value but the default is refused with this text, in which {} is that value.
   std::string advice = {};
+  std::string not_in_all = {};  ///< a choice that "all" leaves out, as it does "auto"
 };
 
 /// A value, and its spelling in a case's id.

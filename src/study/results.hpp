@@ -125,7 +125,7 @@ struct Provenance {
   std::string version, commit, command, started, compiler;
   std::string kokkos_version, backend, mpi_library;
   bool gpu_aware = false, shared_device = false;
-  std::string nccl;  ///< its version; empty in a build without it
+  std::string nccl, ccl;  ///< their versions; empty in a build without them
   std::vector<RankInfo> ranks;
   std::map<std::string, std::string> environment;
   std::vector<std::string> warnings;

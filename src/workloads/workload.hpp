@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <tributary/comm/communicator.hpp>
-#include <tributary/linalg/dense.hpp>
+#include <tributary/linalg/probe.hpp>
 #include <tributary/measure/timing.hpp>
 #include <tributary/study/results.hpp>
 
@@ -117,6 +117,8 @@ struct Workload {
   std::function<std::vector<std::string>(const study::Parameters&)> outputs = [](const study::Parameters&) {
     return std::vector<std::string>();
   };
+  /// What --linalg auto probes before it takes the vendor's path.
+  linalg::Calls dense_calls = linalg::Calls::products;
 };
 
 /// Those that src/workloads/CMakeLists.txt lists. Each defines `Workload NAME::workload()`.

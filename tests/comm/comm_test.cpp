@@ -139,7 +139,7 @@ TEST_CASE("every transport sums, broadcasts and exchanges, through buffers small
   const auto stream = make_streams(1).front();
   std::vector<std::shared_ptr<comm::Communicator>> all{comm::make_staged_mpi(world), comm::make_staged_mpi(world, 1000),
                                                        comm::make_shared_mpi(world, 1000)};
-  for (const char* name : {"mpi", "nccl"}) {
+  for (const char* name : {"mpi", "nccl", "ccl"}) {
     if (machine().transports.obstacle(name).empty()) all.push_back(machine().transports.open(name));
   }
   constexpr Index length = 1234;

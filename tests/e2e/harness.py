@@ -114,11 +114,11 @@ def has_nccl():
 
 
 def transports():
-    return ["mpi", "mpi-staged"] + ["nccl"] * has_nccl()
+    return ["mpi", "mpi-staged"] + [name for name in ("nccl", "ccl") if info().results["provenance"][name]]
 
 
 def dense_paths():
-    return ["portable", "kokkos-kernels"] + ["vendor"] * ("vendor: not built" not in info().out)
+    return [path for path in ("portable", "kokkos-kernels", "vendor") if f"{path}: not built" not in info().out]
 
 
 def assert_all_passed(done):

@@ -5,7 +5,7 @@ import re
 
 from harness import ROOT, command, execute
 
-WORKLOADS = ["logreg", "svd", "embed", "pipeline", "train", "collective", "links", "accept"]
+WORKLOADS = ["logreg", "svd", "embed", "pipeline", "train", "collective", "links", "accept", "selftest"]
 
 
 def options_of(name):

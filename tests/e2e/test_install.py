@@ -75,13 +75,21 @@ def test_the_first_release_s_program_builds_and_runs(installed, tmp_path):
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("-DCMAKE_DISABLE_FIND_PACKAGE_KokkosKernels=ON", "Kokkos Kernels: install libtrilinos-kokkos-kernels-dev"),
+        ("-DCMAKE_DISABLE_FIND_PACKAGE_Kokkos=ON", "Kokkos: install libtrilinos-kokkos-dev"),
         ("-DTRIBUTARY_REQUIRE_BACKEND=THREADS", "but the Kokkos in"),
     ],
 )
 def test_configure_stops_with_the_reason(tmp_path, flag, message):
     line = ["cmake", "-S", str(ROOT), "-B", str(tmp_path), flag, *as_this_build("Kokkos_DIR")]
     assert message in " ".join(execute(line, status=1).err.split())
+
+
+def test_configure_goes_on_without_kokkos_kernels_and_says_what_is_skipped(tmp_path):
+    flag = "-DCMAKE_DISABLE_FIND_PACKAGE_KokkosKernels=ON"
+    said = execute(
+        ["cmake", "-S", str(ROOT), "-B", str(tmp_path), flag, *as_this_build("Kokkos_DIR", "fmt_INCLUDE_DIR")]
+    ).out
+    assert "Kokkos Kernels  no (" in said and "--linalg kokkos-kernels" in said
 
 
 @pytest.mark.skipif("TRIBUTARY_TEST_CLONE" not in os.environ, reason="a second whole build; set TRIBUTARY_TEST_CLONE=1")

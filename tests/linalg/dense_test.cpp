@@ -39,8 +39,8 @@ struct Both {
 };
 
 std::vector<Path> paths() {
-  std::vector all{Path::portable, Path::plain, Path::kokkos_kernels};
-  if (!libraries_of(Path::vendor).empty()) all.push_back(Path::vendor);
+  std::vector all{Path::portable, Path::plain, Path::kokkos_kernels, Path::vendor};
+  std::erase_if(all, [](Path path) { return libraries_of(path).empty(); });
   return all;
 }
 

@@ -153,7 +153,11 @@ TEST_CASE("users' text stays text") {
   study::JsonDocument json;
   csv.add(0, result, 1);
   json.add(0, result);
-  CHECK_THAT(csv.text(), mentions(",\"'=HYPERLINK(\"\"x\"\",1)\","));
-  CHECK_THAT(csv.text(), mentions(",-1.5\n"));
+  study::Provenance provenance;
+  provenance.backend = "HIP", provenance.commit = "abc", provenance.ranks.resize(2);
+  provenance.ranks[0].device = provenance.ranks[1].device = "=GPU, 1";
+  CHECK_THAT(csv.text(provenance), mentions(",results.shift,machine,backend,commit\n"));
+  CHECK_THAT(csv.text(provenance), mentions(",\"'=HYPERLINK(\"\"x\"\",1)\","));
+  CHECK_THAT(csv.text(provenance), mentions(",-1.5,\"'=GPU, 1\",HIP,abc\n"));
   CHECK_THAT(json.text({}), mentions("\"name\": \"=HYPERLINK(\\\"x\\\",1)\""));
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <tributary/linalg/cuda/triangle.hpp>
 #include <tributary/linalg/dense.hpp>
+#include <tributary/linalg/gpu/triangle.hpp>
 
 /// Tributary's own Gram product of many columns in double, on Hopper's matrix units.
 namespace tributary::linalg::cuda {

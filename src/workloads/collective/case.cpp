@@ -148,7 +148,7 @@ class CollectiveCase final : public Case {
   }
 
   std::vector<std::shared_ptr<comm::Communicator>> open_lanes() const {
-    std::vector<std::shared_ptr<comm::Communicator>> lanes(is_nccl_ ? options_.streams : 1);
+    std::vector<std::shared_ptr<comm::Communicator>> lanes(comm::is_queued(options_.transport) ? options_.streams : 1);
     for (int lane = 0; lane < std::ssize(lanes); ++lane) {
       lanes[lane] = context_.transports.open(options_.transport, group_, lane, options_.cta_policy);
     }
@@ -198,8 +198,10 @@ class CollectiveCase final : public Case {
     if (world_.size() == 1)
       notes.emplace_back("one rank communicates nothing, so these are the times of a copy at most");
     if (operations_.sets_aside()) {
-      notes.emplace_back(options_.is_scaled ? "MPI has no mulsum, so each time includes a kernel that scales the input"
-                                            : "in place, each time includes a copy of the input to another buffer");
+      notes.emplace_back(options_.is_scaled
+                             ? (options_.transport == "ccl" ? "oneCCL" : "MPI") +
+                                   std::string(" has no mulsum, so each time includes a kernel that scales the input")
+                             : "in place, each time includes a copy of the input to another buffer");
     }
     if (options_.pattern.kind == comm::Collective::Kind::reduce && options_.in_place && options_.transport == "mpi" &&
         !comm::mpi::reduces_in_place_at(static_cast<int>(options_.root))) {
@@ -207,7 +209,7 @@ class CollectiveCase final : public Case {
     }
     const bool is_ordering = options_.reduction == comm::Reduction::min || options_.reduction == comm::Reduction::max;
     if (is_ordering && options_.pattern.reduces() &&
-        comm::type_names[static_cast<int>(options_.type)].starts_with("uint") && !is_nccl_ &&
+        comm::type_names[static_cast<int>(options_.type)].starts_with("uint") && !comm::is_queued(options_.transport) &&
         comm::mpi::misorders_unsigned()) {
       notes.emplace_back("this MPI's min and max take unsigned types as signed, so user-defined ones ran");
     }

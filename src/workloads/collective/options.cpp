@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include <tributary/comm/groups.hpp>
+#include <tributary/comm/transports.hpp>
 #include <tributary/io/format.hpp>
 #include <tributary/io/input_error.hpp>
 #include <tributary/workloads/collective/comparison.hpp>
@@ -282,25 +283,26 @@ Workload workload() {
   for (auto& option : tuning_options()) own.push_back(std::move(option));
   auto options = study::with_common_options(std::move(own), "f32");
   std::erase_if(options, [](const Option& option) { return option.key == "precision" && option.advice.empty(); });
-  option_named(options, "comm").fallback = "nccl,mpi,mpi-staged";
+  option_named(options, "comm").fallback = comm::vendor_transport() + std::string(",mpi,mpi-staged");
   option_named(options, "streams").help = "instances per rank, each of which takes an equal share";
   option_named(options, "warmup").aliases = {"w", "warmup_iters"};
   auto& timeout = option_named(options, "timeout");
   timeout.aliases = {"T"}, timeout.least = 0, timeout.help += "; 0 for none";
   option_named(options, "json").aliases = {"J", "output_file"};
   using study::Unit;
-  return {{.name = "collective",
-           .summary = "NCCL or MPI, for which collective, on which groups of ranks?",
-           .options = std::move(options),
-           .resolve = resolve,
-           .range_key = "bytes",
-           .columns = {{"size", "bytes", Unit::bytes},
-                       {"reduce alone", "reduce_seconds", Unit::seconds},
-                       {"compute alone", "compute_seconds", Unit::seconds},
-                       {"hidden", "hidden_fraction", Unit::percent},
-                       {"wrong", "wrong"}},
-           .interpreter = transport_comparisons()},
-          [](const Context& context) { return make_case(context, false); }};
+  return {.options = {.name = "collective",
+                      .summary = "NCCL or MPI, for which collective, on which groups of ranks?",
+                      .options = std::move(options),
+                      .resolve = resolve,
+                      .range_key = "bytes",
+                      .columns = {{"size", "bytes", Unit::bytes},
+                                  {"reduce alone", "reduce_seconds", Unit::seconds},
+                                  {"compute alone", "compute_seconds", Unit::seconds},
+                                  {"hidden", "hidden_fraction", Unit::percent},
+                                  {"wrong", "wrong"}},
+                      .interpreter = transport_comparisons()},
+          .make_case = [](const Context& context) { return make_case(context, false); },
+          .dense_calls = linalg::Calls::none};
 }
 
 }  // namespace tributary::collective

@@ -1,5 +1,6 @@
 #include <tributary/workloads/links/options.hpp>
 
+#include <tributary/comm/transports.hpp>
 #include <tributary/device/runtime.hpp>
 
 namespace tributary::links {
@@ -32,17 +33,18 @@ Workload workload() {
         .help = "the message that shows the bandwidth; without it, 64M, or 2M on a CPU",
         .least = 8}},
       "f32");
-  option_named(options, "comm").fallback = "nccl,mpi,mpi-staged";
-  return {{.name = "links",
-           .summary = "the bandwidth and latency of every pair: which link is slow?",
-           .options = std::move(options),
-           .resolve = [](const study::Parameters& parameters) { return std::vector{parameters}; },
-           .columns = {{"pairs", "pairs_measured"},
-                       {"slowest", "slowest_pair"},
-                       {"median GB/s", "median_gb_s"},
-                       {"median latency", "median_latency_seconds", Unit::seconds},
-                       {"worst latency", "worst_latency_seconds", Unit::seconds}}},
-          make_case};
+  option_named(options, "comm").fallback = comm::vendor_transport() + std::string(",mpi,mpi-staged");
+  return {.options = {.name = "links",
+                      .summary = "the bandwidth and latency of every pair: which link is slow?",
+                      .options = std::move(options),
+                      .resolve = [](const study::Parameters& parameters) { return std::vector{parameters}; },
+                      .columns = {{"pairs", "pairs_measured"},
+                                  {"slowest", "slowest_pair"},
+                                  {"median GB/s", "median_gb_s"},
+                                  {"median latency", "median_latency_seconds", Unit::seconds},
+                                  {"worst latency", "worst_latency_seconds", Unit::seconds}}},
+          .make_case = make_case,
+          .dense_calls = linalg::Calls::none};
 }
 
 }  // namespace tributary::links

@@ -122,7 +122,8 @@ Workload workload() {
            .resolve = resolve,
            .columns = {{"rows", "rows"}, {"cols", "cols"}, {"method", "method"}, {"linalg", "linalg"}}},
           make_case,
-          output_files};
+          output_files,
+          linalg::Calls::factorisations};
 }
 
 }  // namespace tributary::svd

@@ -123,7 +123,8 @@ Workload workload() {
   };
   auto options = study::with_common_options(std::move(own), "f32");
   if (comm::launch_of_several().size > 1) {
-    option_named(options, "comm").fallback = comm::nccl_version().empty() ? "mpi,mpi-staged" : "nccl,mpi,mpi-staged";
+    option_named(options, "comm").fallback = std::string(comm::nccl_version().empty() ? "" : "nccl,") +
+                                             (comm::ccl_version().empty() ? "" : "ccl,") + "mpi,mpi-staged";
   }
   return {{.name = "train",
            .summary = "a recommendation model's training step: how much is communication, and how much of that hides?",

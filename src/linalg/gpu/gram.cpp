@@ -1,4 +1,4 @@
-#include <tributary/linalg/cuda/gram.hpp>
+#include <tributary/linalg/gpu/gram.hpp>
 
 #include <algorithm>
 #include <array>
@@ -12,12 +12,14 @@
 #include <tributary/linalg/fortran.hpp>
 #include <tributary/linalg/views.hpp>
 
-namespace tributary::linalg::cuda {
+namespace tributary::linalg {
 namespace {
 
 using fortran::narrow;
-using fortran::pick;
 using kernels::in_units;
+
+template <class Real>
+constexpr bool has_matrix_units = has_cuda_kernels&& std::is_same_v<Real, double>;
 
 constexpr const char* gram_label = "tributary::linalg::gram";
 constexpr Index most_batch = 16384, few_tiles = 6;
@@ -29,10 +31,10 @@ void list_batch(const Stream& stream, Triangle triangle, Matrix<const Real> a, I
                 const Real** addresses) {
   for_each(
       stream, gram_label, batch, KOKKOS_LAMBDA(Index item) {
-        const auto [row, column] = Triangle::place_of(static_cast<int>(item) % triangle.count());
+        const auto place = Triangle::place_of(static_cast<int>(item) % triangle.count());
         const Real* const chunk = a.data + item / triangle.count() * length;
-        addresses[item] = chunk + triangle.start(row) * a.stride;
-        addresses[batch + item] = chunk + triangle.start(column) * a.stride;
+        addresses[item] = chunk + triangle.start(place.row) * a.stride;
+        addresses[batch + item] = chunk + triangle.start(place.column) * a.stride;
         addresses[2 * batch + item] = partials + item * triangle.side * triangle.side;
       });
 }
@@ -52,7 +54,7 @@ void add_tiles(const Stream& stream, Triangle triangle, Real* tiles, Index chunk
 }
 
 /// The length of chunk with which blocks, one to a multiprocessor at a time, finish `tiles` over `rows` soonest.
-Index fastest_length(Index rows, Index tiles, Index most, Index multiprocessors) {
+[[maybe_unused]] Index fastest_length(Index rows, Index tiles, Index most, Index multiprocessors) {
   constexpr Index overhead = 200;  // a block's start and the handing over of its sums, in rows
   const auto cost = [&](Index chunks) {
     return in_units(chunks * tiles, multiprocessors) * (rows / chunks + overhead);
@@ -77,28 +79,28 @@ Index Gram<Real>::partials_wanted() {
 }
 
 template <class Real>
-Gram<Real>::Gram(Stream stream, cublasHandle_t blas, const kernels::Workspace& workspace)
-    : stream_(std::move(stream)), blas_(blas), workspace_(workspace), addresses_(gram_label, 3 * most_batch) {}
+Gram<Real>::Gram(Stream stream, Library<Real>& library, const kernels::Workspace& workspace)
+    : stream_(std::move(stream)), library_(library), workspace_(workspace), addresses_(gram_label, 3 * most_batch) {}
 
 /// Each way pads the columns to its own tile, and is that much slower where most is padding.
 template <class Real>
 auto Gram<Real>::way_for(Index cols) const -> Way {
-  if constexpr (std::is_same_v<Real, double>) {
-    if (2 * cols > 8 && fits_in_warp(cols)) return Way::warps;
+  if constexpr (has_matrix_units<Real>) {
+    if (2 * cols > 8 && cuda::fits_in_warp(cols)) return Way::warps;
     // A wide tile takes as long as 3.4 of the library's, whose terms come from the cache twice as often.
-    const Triangle wide{narrow(cols), wide_side};
+    const Triangle wide{narrow(cols), cuda::wide_side};
     const int tiles = plan_for(cols).triangle.count();
     if (tiles > few_tiles && 3.4 * wide.count() < tiles && 2 * wide.entries() <= workspace_.partials().size() &&
-        has_wide_tiles()) {
+        cuda::has_wide_tiles()) {
       return Way::wide;
     }
   }
-  return 2 * cols <= 32 ? Way::kokkos : Way::cublas;
+  return 2 * cols <= 32 ? Way::kokkos : Way::library;
 }
 
 template <class Real>
 const char* Gram<Real>::maker(Index cols) const {
-  constexpr std::array names{"Tributary's Kokkos", "Tributary's CUDA", "Tributary's CUDA", "cuBLAS"};
+  const std::array names{"Tributary's Kokkos", "Tributary's CUDA", "Tributary's CUDA", library_names().blas};
   return names[static_cast<int>(way_for(cols))];
 }
 
@@ -117,10 +119,12 @@ auto Gram<Real>::plan_for(Index cols) const -> Plan {
 template <class Real>
 kernels::GramAccuracy Gram<Real>::accuracy(Index cols) const {
   if (way_for(cols) == Way::kokkos) return kernels::gram_accuracy(cols, workspace_);
-  if (way_for(cols) == Way::warps) return warp_gram_accuracy(workspace_);
+  if constexpr (has_matrix_units<Real>) {
+    if (way_for(cols) == Way::warps) return cuda::warp_gram_accuracy(workspace_);
+  }
   constexpr Index batches = 16;
   if (way_for(cols) == Way::wide) {
-    return {batches * wide_rows(cols), (wide_run + most_wide_rows / wide_run + batches) / 2.0 + 8};
+    return {batches * wide_rows(cols), (cuda::wide_run + most_wide_rows / cuda::wide_run + batches) / 2.0 + 8};
   }
   const auto plan = plan_for(cols);
   return {batches * std::max<Index>(plan.chunks, 1) * plan.length, (plan.length + batches) / 2.0 + 8};
@@ -129,21 +133,22 @@ kernels::GramAccuracy Gram<Real>::accuracy(Index cols) const {
 /// The tiles take half of the workspace, and the parts of the image the other half.
 template <class Real>
 Index Gram<Real>::wide_rows(Index cols) const {
-  return std::min(most_wide_rows, workspace_.partials().size() / 2 / (2 * in_units(cols, wide_side)) / 16 * 16);
+  return std::min(most_wide_rows, workspace_.partials().size() / 2 / (2 * in_units(cols, cuda::wide_side)) / 16 * 16);
 }
 
 template <class Real>
-bool Gram<Real>::add_wide(Matrix<const Real> a, Matrix<Real> g, const Real* x, Real* image) {
-  if constexpr (std::is_same_v<Real, double>) {
+bool Gram<Real>::add_wide(Matrix<const Real> a, [[maybe_unused]] Matrix<Real> g, [[maybe_unused]] const Real* x,
+                          [[maybe_unused]] Real* image) {
+  if constexpr (has_matrix_units<Real>) {
     if (way_for(a.cols) != Way::wide) return false;
-    const Triangle triangle{narrow(a.cols), wide_side};
+    const Triangle triangle{narrow(a.cols), cuda::wide_side};
     const Index half = workspace_.partials().size() / 2;
     double *const tiles = workspace_.partials().data(), *const images = tiles + half;
     for (Index first = 0; first < a.rows; first += wide_rows(a.cols)) {
       const Index rows = std::min(wide_rows(a.cols), a.rows - first);
       const Index length = fastest_length(rows, triangle.count(), std::min(half / triangle.entries(), rows / 256),
                                           workspace_.multiprocessors());
-      form_wide_tiles(stream_, a.row_block(first, rows), length, tiles, x, images);
+      cuda::form_wide_tiles(stream_, a.row_block(first, rows), length, tiles, x, images);
       add_tiles(stream_, triangle, tiles, in_units(rows, length), view_of(g), workspace_);
       if (x == nullptr) continue;
       kernels::sum_into_first_column<Real>(stream_, kernels::columns_at(images, rows, 2 * triangle.across()),
@@ -158,10 +163,9 @@ template <class Real>
 void Gram<Real>::add(Matrix<const Real> a, Matrix<Real> g) {
   if (add_wide(a, g, nullptr, nullptr)) return;
   if (way_for(a.cols) == Way::kokkos) return kernels::add_gram<Real>(stream_, 1, view_of(a), view_of(g), workspace_);
-  if constexpr (std::is_same_v<Real, double>) {
-    if (way_for(a.cols) == Way::warps) return add_gram_by_warps(stream_, a, g, workspace_);
+  if constexpr (has_matrix_units<Real>) {
+    if (way_for(a.cols) == Way::warps) return cuda::add_gram_by_warps(stream_, a, g, workspace_);
   }
-  const Real one = 1, zero = 0;
   const auto [triangle, longest, most_chunks] = plan_for(a.cols);
   auto* const partials = reinterpret_cast<Real*>(workspace_.partials().data());
   constexpr Index shortest = 128;
@@ -172,19 +176,12 @@ void Gram<Real>::add(Matrix<const Real> a, Matrix<Real> g) {
     const Index chunks = std::min(most_chunks, std::max(in_units(a.rows, longest), filling));
     Index done = std::min(a.rows, longest);
     if (chunks <= 1) {
-      check(
-          pick<Real>(cublasSsyrk, cublasDsyrk)(blas_, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_T, narrow(a.cols), narrow(done),
-                                               &one, a.data, narrow(a.stride), &one, g.data, narrow(g.stride)),
-          "syrk");
+      library_.syrk(a.row_block(0, done), g);
     } else {
       const Index length = std::min(longest, a.rows / chunks / 4 * 4);  // so that every chunk is aligned like the first
-      const int batch = narrow(chunks * triangle.count()), side = triangle.side;
-      const Real** const lists = addresses_.data();
-      list_batch(stream_, triangle, a, length, batch, partials, lists);
-      check(pick<Real>(cublasSgemmBatched, cublasDgemmBatched)(
-                blas_, CUBLAS_OP_T, CUBLAS_OP_N, side, side, narrow(length), &one, lists, narrow(a.stride),
-                lists + batch, narrow(a.stride), &zero, const_cast<Real**>(lists + 2 * batch), side, batch),
-            "gemmBatched");
+      const int batch = narrow(chunks * triangle.count());
+      list_batch(stream_, triangle, a, length, batch, partials, addresses_.data());
+      library_.gemm_batched(a.block(0, length, 0, triangle.side), addresses_.data(), batch);
       add_tiles(stream_, triangle, partials, chunks, view_of(g), workspace_);
       done = chunks * length;
     }
@@ -195,4 +192,4 @@ void Gram<Real>::add(Matrix<const Real> a, Matrix<Real> g) {
 template class Gram<float>;
 template class Gram<double>;
 
-}  // namespace tributary::linalg::cuda
+}  // namespace tributary::linalg

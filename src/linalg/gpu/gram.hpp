@@ -1,21 +1,28 @@
 #pragma once
 
+#include <tributary/device/kernels.hpp>
 #include <tributary/kernels/workspace.hpp>
-#include <tributary/linalg/cuda/status.hpp>
-#include <tributary/linalg/dense.hpp>
+#include <tributary/linalg/gpu/library.hpp>
 
-namespace tributary::linalg::cuda {
+namespace tributary::linalg {
 
-/// The Gram product on one stream. cuBLAS's syrk gives each tile of the triangle to one multiprocessor, which adds its
-/// rows one after another. With few tiles that idles most of the device, and with many rows it is inaccurate. So tiles
-/// are cut into chunks of rows, for one batched gemm, and the chunks are summed with compensation.
+/// Whether the kernels of cuda/ are in this build.
+#ifdef KOKKOS_ENABLE_CUDA
+inline constexpr bool has_cuda_kernels = true;
+#else
+inline constexpr bool has_cuda_kernels = false;
+#endif
+
+/// The Gram product on one stream. A library's syrk gives each tile of the triangle to one multiprocessor, which adds
+/// its rows one after another. With few tiles that idles most of the device, and with many rows it is inaccurate. So
+/// tiles are cut into chunks of rows, for one batched gemm, and the chunks are summed with compensation.
 template <class Real>
 class Gram {
  public:
   /// The doubles of partial sums that make batches long enough to fill the device evenly.
   static Index partials_wanted();
 
-  Gram(Stream stream, cublasHandle_t blas, const kernels::Workspace& workspace);
+  Gram(Stream stream, Library<Real>& library, const kernels::Workspace& workspace);
 
   const char* maker(Index cols) const;
   kernels::GramAccuracy accuracy(Index cols) const;
@@ -25,7 +32,7 @@ class Gram {
 
  private:
   /// A narrow matrix takes one pass instead, by the kernel library or by matrix units.
-  enum class Way { kokkos, warps, wide, cublas };
+  enum class Way { kokkos, warps, wide, library };
   Way way_for(Index cols) const;
   Index wide_rows(Index cols) const;
 
@@ -33,9 +40,9 @@ class Gram {
   Plan plan_for(Index cols) const;
 
   Stream stream_;
-  cublasHandle_t blas_;
+  Library<Real>& library_;
   const kernels::Workspace& workspace_;
   Buffer<const Real*> addresses_;
 };
 
-}  // namespace tributary::linalg::cuda
+}  // namespace tributary::linalg

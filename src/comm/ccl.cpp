@@ -1,0 +1,132 @@
+#include <array>
+#include <limits>
+#include <oneapi/ccl.hpp>
+#include <unordered_map>
+
+#include <tributary/comm/mpi_calls.hpp>
+#include <tributary/comm/transport.hpp>
+#include <tributary/device/kernels.hpp>
+
+namespace tributary::comm {
+namespace {
+
+constexpr const char* before_ccl = "tributary::comm: oneCCL uses the buffers next";
+
+ccl::datatype ccl_type(Type type) {
+  using enum ccl::datatype;
+  constexpr std::array types{float32, float64, float16, bfloat16, int8,  uint8,
+                             int32,   uint32,  int64,   uint64,   uint8, uint8};
+  return types[static_cast<int>(type)];
+}
+
+/// Not all of oneCCL's algorithms have an average, so that is a sum here, and a division afterwards.
+ccl::reduction ccl_reduction(Reduction reduction) {
+  using enum ccl::reduction;
+  constexpr std::array reductions{sum, prod, min, max, sum};
+  return reductions[static_cast<int>(reduction)];
+}
+
+class Ccl final : public Transport {
+ public:
+  using Transport::Transport;
+
+  void require(const Collective& call) const override {
+    if (call.type > Type::u64 && call.reduces()) throw Skip("oneCCL reduces no 8-bit floats");
+  }
+
+  void reserve(Index) override {
+    if (handle_) return;
+    const device::Waiting waiting("oneCCL's initialisation");
+    ccl::init();
+    ccl::kvs::address_type address{};
+    if (world().is_root()) store_ = ccl::create_main_kvs(), address = store_->get_address();
+    check_mpi(MPI_Bcast(address.data(), static_cast<int>(address.size()), MPI_BYTE, 0, world().handle()), "MPI_Bcast");
+    if (!store_) store_ = ccl::create_kvs(address);
+    const auto queue = ExecutionSpace().sycl_queue();
+    auto device = ccl::create_device(queue.get_device());
+    handle_ = ccl::create_communicator(world().size(), world().rank(), device, ccl::create_context(queue.get_context()),
+                                       store_);
+    follows_queues_ = queue.get_backend() == sycl::backend::ext_oneapi_level_zero;
+  }
+
+  void run(const Stream& stream, const Collective& call) override {
+    using Kind = Collective::Kind;
+    validate(call);
+    require(call);
+    require_reserved(call.part_bytes(), room());
+    const bool is_messages =
+        call.kind == Kind::uneven || call.kind == Kind::gather || call.kind == Kind::scatter || call.kind == Kind::ring;
+    if (is_messages) return Communicator::run(stream, call);
+    const device::Operation operation(stream, call.label());
+    if (call.count == 0) return;
+    auto done = start(call, on(stream));
+    if (!follows_queues_) {
+      const device::Waiting waiting("oneCCL's operation");
+      done.wait();
+    }
+    if (call.reduces() && call.reduction == Reduction::avg && call.parts_received(world().rank(), world().size()) > 0) {
+      mpi::finish_average(stream, call.to, call.count, call.type, world().size());
+    }
+  }
+
+ private:
+  Index room() const { return handle_ ? std::numeric_limits<Index>::max() : -1; }
+
+  const ccl::stream& on(const Stream& stream) {
+    if (!follows_queues_ && !is_ready()) stream.wait(before_ccl);
+    auto& queue = stream.instance().space.sycl_queue();
+    const auto known = streams_.find(queue);
+    return (known != streams_.end() ? known : streams_.emplace(queue, ccl::create_stream(queue)).first)->second;
+  }
+
+  ccl::event start(const Collective& call, const ccl::stream& stream) const {
+    using Kind = Collective::Kind;
+    const auto type = ccl_type(call.type);
+    const auto reduction = ccl_reduction(call.reduction);
+    const auto count = static_cast<std::size_t>(call.count);
+    switch (call.kind) {
+      case Kind::all_reduce:
+        return ccl::allreduce(call.from, call.to, count, type, reduction, *handle_, stream);
+      case Kind::reduce_scatter:
+        return ccl::reduce_scatter(call.from, call.to, count, type, reduction, *handle_, stream);
+      case Kind::reduce:
+        return ccl::reduce(call.from, call.to, count, type, reduction, call.root, *handle_, stream);
+      case Kind::all_gather:
+        return ccl::allgather(call.from, call.to, count, type, *handle_, stream);
+      case Kind::all_to_all:
+        return ccl::alltoall(call.from, call.to, count, type, *handle_, stream);
+      default:
+        return ccl::broadcast(const_cast<void*>(call.from), call.to, count, type, call.root, *handle_, stream);
+    }
+  }
+
+  void exchange_remote(const Stream& stream, std::span<const Message> sends,
+                       std::span<const Message> receives) override {
+    require_reserved(0, room());
+    const auto& queue = on(stream);
+    const device::Waiting waiting("oneCCL's messages");
+    ccl::group_start();
+    for (const auto& [peer, data, bytes] : sends) ccl::send(data, bytes, ccl::datatype::int8, peer, *handle_, queue);
+    for (const auto& [peer, data, bytes] : receives) ccl::recv(data, bytes, ccl::datatype::int8, peer, *handle_, queue);
+    ccl::group_end();
+  }
+
+  ccl::shared_ptr_class<ccl::kvs> store_;
+  std::optional<ccl::communicator> handle_;
+  std::unordered_map<sycl::queue, ccl::stream> streams_;
+  /// On Level Zero an operation takes its place in the queue. Elsewhere the host waits before it, and for it.
+  bool follows_queues_ = false;
+};
+
+}  // namespace
+
+std::string ccl_version() {
+  const auto version = ccl::get_library_version();
+  return std::to_string(version.major) + "." + std::to_string(version.minor) + "." + std::to_string(version.update);
+}
+
+std::unique_ptr<Communicator> make_ccl(const World& world) {
+  return std::make_unique<Ccl>(world);
+}
+
+}  // namespace tributary::comm
