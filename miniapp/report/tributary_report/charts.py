@@ -8,6 +8,8 @@ from typing import Literal
 
 from . import text
 
+ERROR_BARS = " Error bars span the middle half of the samples; with fewer than five, all of them."
+
 
 @dataclass
 class Axis:
@@ -21,12 +23,17 @@ class Axis:
 
 @dataclass
 class Series:
-    """`hollow` holds the x of the points that the caption qualifies."""
+    """`hollow` holds the x of the points that the caption qualifies.
+
+    `ranges` may give each point's error bar, as its least and greatest y, and `names` each point's name.
+    """
 
     label: str
     points: list[tuple[float, float]]
     style: Literal["measured", "points", "model", "guide"] = "measured"
     hollow: set[float] = field(default_factory=set)
+    ranges: list[tuple[float, float]] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -47,6 +54,14 @@ class Lines(Chart):
 class Bars(Chart):
     unit: str
     values: dict[str, float]
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+
+@dataclass
+class Cascade(Chart):
+    """For each implementation, its (efficiency, platform's number) in descending order."""
+
+    steps: dict[str, list[tuple[float, int]]]
 
 
 @dataclass

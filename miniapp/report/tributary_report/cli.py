@@ -16,6 +16,7 @@ from .charts import Section
 from .compare import compare
 from .history import files_in, read_history
 from .history_views import over_time, print_history
+from .implementations import write_p3
 from .nodes import ReportError, read_json
 from .portability import portability, print_portability
 from .reading import is_trace, parse_run, read_files
@@ -23,9 +24,9 @@ from .results import DRIFT
 from .text import printable
 
 
-def refuse_to_overwrite(output: Path, inputs: Iterable[str | Path]) -> None:
+def refuse_to_overwrite(output: Path, inputs: Iterable[str | Path], flag: str = "-o") -> None:
     if os.path.realpath(output) in [os.path.realpath(path) for path in inputs]:
-        raise ReportError(f"-o {output} would overwrite an input; name another file")
+        raise ReportError(f"{flag} {output} would overwrite an input; name another file")
 
 
 def require_plotting(user: str) -> None:
@@ -97,13 +98,24 @@ def run_compare(options: argparse.Namespace) -> int:
 
 
 def run_portability(options: argparse.Namespace) -> int:
-    print_portability(portability(read_files(options.files)[0]), options.cases)
+    runs = read_files(options.files)[0]
+    result = portability(runs)
+    if options.csv:
+        refuse_to_overwrite(options.csv, [run.path for run in runs], "--csv")
+        if not result.contests:
+            raise ReportError("--csv needs a problem solved by two implementations; run inputs/portability.toml")
+        try:
+            write_p3(result.contests, options.csv)
+        except OSError as error:
+            raise ReportError(f"cannot write {options.csv}: {error.strerror}") from error
+    print_portability(result, options.cases)
     return 0
 
 
 def add_figure_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--figures", type=Path, metavar="FOLDER", help="also save each figure here")
-    command.add_argument("--figure-format", choices=["svg", "png"], default="svg", help="their format (default svg)")
+    formats = ["svg", "png", "pdf"]
+    command.add_argument("--figure-format", choices=formats, default="svg", help="their format (default svg)")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -131,9 +143,10 @@ def make_parser() -> argparse.ArgumentParser:
     pair.add_argument("--strict", action="store_true", help=strict)
     pair.set_defaults(run=run_compare)
 
-    figure = commands.add_parser("portability", help="each workload's performance portability over the platforms")
+    figure = commands.add_parser("portability", help="each implementation's performance portability over the platforms")
     figure.add_argument("files", nargs="+", metavar="FILE", help=files)
     figure.add_argument("--cases", action="store_true", help="also list every case")
+    figure.add_argument("--csv", type=Path, metavar="OUT.csv", help="also write a table for the P3 Analysis Library")
     figure.set_defaults(run=run_portability)
 
     past = commands.add_parser("history", help="each case over time, and the run at which it changed")

@@ -1,10 +1,11 @@
-"""Charts into SVG and PNG. The only module that needs Matplotlib."""
+"""Charts into SVG, PNG and PDF. The only module that needs Matplotlib."""
 
 from __future__ import annotations
 
 import io
 import itertools
 import math
+import statistics
 import textwrap
 import warnings
 from typing import Any
@@ -13,18 +14,21 @@ from matplotlib import rc_context, ticker
 from matplotlib.figure import Figure
 
 from . import text
-from .charts import Axis, Bars, Chart, HeatMap, Lines, Stacks, Timeline
+from .charts import Axis, Bars, Cascade, Chart, HeatMap, Lines, Stacks, Timeline
+from .implementations import NAMES
 from .results import grouped
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#f0e442"]
 MARKERS, GREY = "osD^vPX", "#999999"
+IMPLEMENTATIONS = list(NAMES.values())
 WIDTH, ROW = 6.2, 0.24  # inches
 MOST_MARKERS = 40  # more would hide their line
 MOST_ROW_NAMES, MOST_COLUMN_NAMES = 24, 16
 STYLE = {
     "font.size": 10,
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.hashsalt": "tributary",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -80,11 +84,52 @@ def draw_lines(axes: Any, chart: Lines) -> float:
         elif len(series.points) > MOST_MARKERS:
             look.update(marker="")
         axes.plot(*zip(*series.points), label=literal(series.label, 36, 3), **look)
+        if series.ranges and len(series.points) <= MOST_MARKERS:
+            xs, (lows, highs) = [x for x, _ in series.points], zip(*series.ranges)
+            axes.vlines(xs, lows, highs, color=colour, linewidth=1)
+            axes.plot(xs * 2, lows + highs, "_", color=colour, markersize=5)
         if hollow := [point for point in series.points if point[0] in series.hollow]:
             axes.plot(*zip(*hollow), **{**look, "marker": marker, "linestyle": "", "markerfacecolor": "white"})
     set_axis(axes, "x", chart.x, [x for series in chart.series for x, _ in series.points])
-    set_axis(axes, "y", chart.y, [y for series in chart.series for _, y in series.points])
-    return 2.7
+    ys = [y for series in chart.series for _, y in series.points]
+    set_axis(axes, "y", chart.y, ys + [high for series in chart.series for _, high in series.ranges])
+    return max(2.7, 0.16 * name_points(axes, chart))
+
+
+def name_points(axes: Any, chart: Lines) -> int:
+    """Sets the names in a column beside the plot, in the order of their points' heights. Returns their number."""
+    named = sorted(
+        (y, x, name, colour)
+        for series, colour in zip(chart.series, itertools.cycle(COLOURS))
+        for (x, y), name in zip(series.points, series.names)
+        if name
+    )
+    for place, (y, x, name, colour) in enumerate(named):
+        line = {"arrowstyle": "-", "color": colour, "alpha": 0.35, "linewidth": 0.6, "relpos": (0, 0.5)}
+        at = (1.03, (place + 0.5) / len(named))
+        axes.annotate(one_line(name, 40), (x, y), at, textcoords="axes fraction", va="center", size=8, arrowprops=line)
+    return len(named)
+
+
+def draw_cascade(axes: Any, chart: Cascade) -> float:
+    count, height = max(map(len, chart.steps.values())), 2.4
+    places, below = range(1, count + 1), {"xycoords": axes.get_xaxis_transform(), "textcoords": "offset points"}
+    for row, (name, steps) in enumerate(chart.steps.items()):
+        # An implementation has one colour in every figure.
+        kind = IMPLEMENTATIONS.index(name)
+        look = {"color": COLOURS[kind], "marker": MARKERS[kind], "markersize": 5, "clip_on": False}
+        shares = [100 * share for share, _ in steps]
+        means = [statistics.harmonic_mean(shares[:place]) for place in places]
+        axes.plot(places, shares, **look)
+        axes.plot(places, means, "--", markerfacecolor="white", linewidth=1, **look)
+        down = -44 - 13 * row
+        label = f"{name}: {means[-1]:.0f}%"
+        axes.annotate(label, (0.5, 0), (-4, down), ha="right", size=9, color=COLOURS[kind], **below)
+        for place, (_, number) in zip(places, steps):
+            axes.annotate(str(number), (place, 0), (0, down), ha="center", size=9, color=COLOURS[kind], **below)
+    axes.set(xlim=(0.5, count + 0.5), ylim=(0, 104), xticks=places, xlabel=chart.x.label, ylabel="Efficiency (%)")
+    axes.grid(axis="y")
+    return height
 
 
 def label_rows(axes: Any, labels: list[str]) -> float:
@@ -98,12 +143,14 @@ def label_rows(axes: Any, labels: list[str]) -> float:
 def draw_bars(axes: Any, chart: Bars) -> float:
     values = list(chart.values.values())
     axes.barh(range(len(values)), values, height=0.65, color=COLOURS[0])
-    for row, value in enumerate(values):
-        axes.annotate(
-            literal(text.rate(value, chart.unit), 30), (value, row), (4, -3), textcoords="offset points", size=9
-        )
+    ranges = [chart.ranges.get(name, (value, value)) for name, value in chart.values.items()]
+    for row, (value, (low, high)) in enumerate(zip(values, ranges)):
+        axes.plot([low, high], [row, row], "|-" if high > low else "", color="black", linewidth=1, markersize=5)
+        figure = literal(text.rate(value, chart.unit), 30)
+        axes.annotate(figure, (max(value, high), row), (4, -3), textcoords="offset points", size=9)
     # The margin is for the longest bar's figure.
-    set_axis(axes, "x", Axis(chart.x.label, tick=lambda value: text.rate(value, "")), [1.25 * max(values)])
+    longest = max(*values, *(high for _, high in ranges))
+    set_axis(axes, "x", Axis(chart.x.label, tick=lambda value: text.rate(value, "")), [1.25 * longest])
     return label_rows(axes, list(chart.values))
 
 
@@ -163,12 +210,14 @@ def render(chart: Chart, formats: set[str]) -> dict[str, bytes]:
         painters: dict[type, Any] = {
             Lines: draw_lines,
             Bars: draw_bars,
+            Cascade: draw_cascade,
             Stacks: draw_stacks,
             Timeline: draw_timeline,
             HeatMap: draw_heat_map,
         }
         height = painters[type(chart)](axes, chart)
-        figure.set_size_inches(WIDTH - (1 if isinstance(chart, Lines) else 2), height)
+        is_wide = isinstance(chart, Lines) and not any(series.names for series in chart.series)
+        figure.set_size_inches(WIDTH - (1 if is_wide else 2), height)
         above = {"xy": (0, 1), "xycoords": "axes fraction", "textcoords": "offset points"}
         subtitle = literal(chart.subtitle, 64)
         axes.annotate(subtitle, xytext=(0, 8), size=9, color="#555555", **above)
@@ -178,6 +227,7 @@ def render(chart: Chart, formats: set[str]) -> dict[str, bytes]:
         images = {}
         for kind in formats:
             stream = io.BytesIO()
-            figure.savefig(stream, format=kind, dpi=150, bbox_inches="tight", metadata={"Date": None})
+            undated = {"CreationDate" if kind == "pdf" else "Date": None}
+            figure.savefig(stream, format=kind, dpi=150, bbox_inches="tight", metadata=undated)
             images[kind] = stream.getvalue()
     return images

@@ -13,6 +13,7 @@ from . import text
 from .charts import Section
 from .drawing import render
 from .drift import drift
+from .implementations import implementations
 from .links import links
 from .nodes import Node
 from .portability import portability
@@ -36,6 +37,7 @@ def is_acceptance(runs: list[Run]) -> bool:
 def sections_of(runs: list[Run], traces: list[Node], wanted: list[str]) -> list[Section]:
     machine = [links(runs), ranks(runs), drift(runs)]
     studies = [
+        implementations(runs),
         transports(runs),
         training(runs),
         streams(runs),

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import statistics
+import textwrap
 from collections import Counter
 from dataclasses import dataclass, replace
 
 from . import text
+from .implementations import EXPLANATION, Contest, contests, rows_of
 from .results import Case, Run, describe_differences, grouped, problem_differences, timed_cases
 
 UNLIKE = "the problem differs: "
@@ -28,7 +30,8 @@ class Score:
 class Portability:
     platforms: dict[str, list[Run]]
     cases: list[Score]
-    workloads: dict[str, Score]
+    workloads: dict[str, Score]  # those without a contest
+    contests: list[Contest]
 
     def rows(self, scores: list[tuple[str, Score]]) -> list[list[str]]:
         numbers = [f"[{number}]" for number in range(1, len(self.platforms) + 1)]
@@ -112,22 +115,27 @@ def score_workload(scores: list[Score]) -> Score:
 
 
 def portability(runs: list[Run]) -> Portability:
-    result = Portability(grouped(runs, lambda run: run.launch), [], {})
+    result = Portability(grouped(runs, lambda run: run.launch), [], {}, contests(runs))
     application = application_efficiencies(runs)
     for workload, cases in grouped((case for run in runs for case in run.cases), lambda case: case.workload).items():
         by_id = grouped(cases, Case.title).values()
         rivals: Counter[object] = Counter(case.contest() for case in cases)
         scores = [score_case(entries, list(result.platforms), application, rivals) for entries in by_id]
         result.cases += scores
-        result.workloads[workload] = score_workload(scores)
+        if not any(contest.name.split()[0] == workload for contest in result.contests):
+            result.workloads[workload] = score_workload(scores)
     return result
 
 
 def print_portability(result: Portability, every_case: bool) -> None:
     for number, (platform, runs) in enumerate(result.platforms.items(), 1):
         print(text.printable(f"[{number}] {platform}: {', '.join(run.path for run in runs)}"))
-    print("\nHarmonic means over the platforms, then each platform's architectural / application efficiency.\n")
-    print(text.table(result.workload_rows()))
+    if result.contests:
+        print(f"\n{textwrap.fill(EXPLANATION, 116)}\n\n{text.table(rows_of(result.contests))}")
+    if result.workloads:
+        print("\nWorkloads with one implementation here; inputs/portability.toml runs them all.")
+        print("Harmonic means over the platforms, then each platform's architectural / application efficiency.\n")
+        print(text.table(result.workload_rows()))
     if every_case:
         print("\n" + text.table(result.case_rows()))
     if len(result.platforms) == 1:

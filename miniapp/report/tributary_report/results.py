@@ -186,12 +186,22 @@ class Case:
         return not self.is_collective and self.workload != "links"
 
     @property
+    def time_range(self) -> tuple[float, float]:
+        """The quartiles; with fewer than five samples, the extremes."""
+        times = [time for time in self.samples if time > 0] or [self.median]
+        points = sorted(times) if len(times) < 5 else statistics.quantiles(times, method="inclusive")
+        return points[0], points[-1]
+
+    def rate_range(self, rate: float) -> tuple[float, float]:
+        """The same for a figure that is `rate` at the median time, and falls as the time grows."""
+        shortest, longest = self.time_range
+        return rate * self.median / longest, rate * self.median / shortest
+
+    @property
     def noise(self) -> float:
         """As `summarise` in src/study/results.cpp. Needs two samples."""
-        points = (
-            sorted(self.samples) if len(self.samples) < 5 else statistics.quantiles(self.samples, method="inclusive")
-        )
-        return (points[-1] - points[0]) / 2 / self.median
+        shortest, longest = self.time_range
+        return (longest - shortest) / 2 / self.median
 
     def option(self, key: str) -> str:
         """The value as text, or "" if unset. A path loses its folder, which differs between machines."""

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from . import text
-from .charts import Axis, Lines, Section, Series
+from .charts import ERROR_BARS, Axis, Lines, Section, Series
 from .fitting import WORST_MISFIT, fit_line
 from .results import Case, Run, fastest_along, grouped, timed_cases
 from .transports import collectives, curves_of, studies
@@ -41,7 +41,8 @@ def scaling(runs: list[Run]) -> Section:
                 continue
             base = curve[min(curve)]
             points = [(ranks, 100 * efficiency(base, case)) for ranks, case in curve.items()]
-            series.append(Series(label, points, hollow={ranks for ranks, case in curve.items() if case.run.shared}))
+            hollow = {ranks for ranks, case in curve.items() if case.run.shared}
+            series.append(Series(label, points, hollow=hollow, ranges=[curve[x].rate_range(y) for x, y in points]))
             last = curve[max((ranks for ranks, case in curve.items() if not case.run.shared), default=base.run.ranks)]
             if last is not base and not base.run.shared:
                 ends.append((last.run.ranks, last.fom, efficiency(base, last), base.run.ranks, label))
@@ -55,6 +56,7 @@ def scaling(runs: list[Run]) -> Section:
             counts = [count for line in series for count, _ in line.points]
             series.append(Series("ideal", [(min(counts), 100), (max(counts), 100)], "guide"))
             caption = "Each case against itself on its fewest ranks. At a hollow point, ranks shared a device."
+            caption += ERROR_BARS
             section.charts.append(Lines(f"{workload}: {kind} scaling", platform, RANKS, caption, EFFICIENCY, series))
     return section
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from . import text
-from .charts import Axis, Bars, Chart, Lines, Section, Series, Table
+from .charts import ERROR_BARS, Axis, Bars, Chart, Lines, Section, Series, Table
 from .fitting import WORST_MISFIT, fit_line
 from .results import Case, Run, fastest_along, grouped, timed_cases
 from .winners import Curves, contests, winners
@@ -52,14 +52,18 @@ def charts_of(title: str, first: Case, curves: Curves) -> list[Chart]:
     if len(sizes) == 1:
         values = {name: case.fom for name, curve in curves.items() for case in curve.values()}
         heading = f"Bus bandwidth at {text.size(*sizes)}: {title}"
-        return [Bars(heading, launch, Axis("Bus bandwidth (GB/s)"), rule, "GB/s", values)]
+        ranges = {name: case.rate_range(case.fom) for name, curve in curves.items() for case in curve.values()}
+        return [Bars(heading, launch, Axis("Bus bandwidth (GB/s)"), rule + ERROR_BARS, "GB/s", values, ranges)]
     x = Axis(size_name, 2, text.size)
     time = Axis(f"Time per {'all-reduce' if pattern == 'allreduce' else pattern}", 10, text.seconds)
-    bandwidth = [Series(name, [(size, case.fom) for size, case in curve.items()]) for name, curve in curves.items()]
-    latency = [Series(name, [(size, case.median) for size, case in curve.items()]) for name, curve in curves.items()]
+    bandwidth, latency = [], []
+    for name, curve in curves.items():
+        rates, times = zip(*((case.rate_range(case.fom), case.time_range) for case in curve.values()))
+        bandwidth.append(Series(name, [(size, case.fom) for size, case in curve.items()], ranges=list(rates)))
+        latency.append(Series(name, [(size, case.median) for size, case in curve.items()], ranges=list(times)))
     return [
-        Lines(f"Bus bandwidth: {title}", launch, x, rule, Axis("Bus bandwidth (GB/s)"), bandwidth),
-        Lines(f"Latency: {title}", launch, x, "The median sample.", time, latency),
+        Lines(f"Bus bandwidth: {title}", launch, x, rule + ERROR_BARS, Axis("Bus bandwidth (GB/s)"), bandwidth),
+        Lines(f"Latency: {title}", launch, x, "The median sample." + ERROR_BARS, time, latency),
     ]
 
 

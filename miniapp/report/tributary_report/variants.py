@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from .charts import Axis, Bars, Lines, Section, Series
+from .charts import ERROR_BARS, Axis, Bars, Lines, Section, Series
 from .results import VARIANTS, Case, Run, differing, fastest_along, grouped, timed_cases
+
+MOST_NAMES = 24
 
 
 def curves_by_title(cases: list[Case], *axes: str) -> list[tuple[str, list[Case]]]:
@@ -25,11 +27,13 @@ def streams(runs: list[Run]) -> Section:
             curve = fastest_along(own, lambda case: case.parameters.get("streams") or 1)
             if len(curve) > 1:
                 base = curve[min(curve)].median
-                series.append(Series(label, [(count, base / case.median) for count, case in curve.items()]))
+                points = [(count, base / case.median) for count, case in curve.items()]
+                ranges = [case.rate_range(base / case.median) for case in curve.values()]
+                series.append(Series(label, points, ranges=ranges))
         if series:
             counts = [count for line in series for count, _ in line.points]
             series.append(Series("no gain", [(min(counts), 1), (max(counts), 1)], "guide"))
-            caption = "Each case against itself on its fewest streams."
+            caption = "Each case against itself on its fewest streams." + ERROR_BARS
             x, y = Axis("Streams per rank", 2), Axis("Gain (×)")
             section.charts.append(Lines("Gain against streams", launch, x, caption, y, series))
     return section
@@ -44,15 +48,25 @@ def choices(runs: list[Run], title: str, key: str) -> Section:
         keys = [way for way in ways if differing((case for case in rivals if way not in case.unused), [way])]
         if key not in keys:
             continue
-        values: dict[str, float] = {}
+        best: dict[str, Case] = {}
         for case in sorted(rivals, key=lambda case: -case.fom):
             others = [f"{other}={case.option(other)}" for other in keys if other not in (key, *case.unused)]
-            values.setdefault(case.run.tuned(", ".join([case.option(key), *others])), case.fom)
+            best.setdefault(case.run.tuned(", ".join([case.option(key), *others])), case)
         first = rivals[0]
         heading, x = f"{first.workload}: --{key}", Axis(f"Rate ({first.unit})")
         caption = "From " + ", ".join(dict.fromkeys(case.id.split("/")[0] for case in rivals)) + "."
-        section.charts.append(Bars(heading, first.run.launch, x, caption, first.unit, values))
+        values = {name: case.fom for name, case in best.items()}
+        ranges = {name: case.rate_range(case.fom) for name, case in best.items()}
+        section.charts.append(Bars(heading, first.run.launch, x, caption + ERROR_BARS, first.unit, values, ranges))
     return section
+
+
+def to_name(cases: list[Case]) -> dict[Case, str]:
+    """All if there is room for them; else the fastest of each sweep, and of those the first."""
+    if len(cases) > MOST_NAMES:
+        sweeps = grouped(cases, lambda case: case.id.split("/")[0]).values()
+        cases = [min(sweep, key=lambda case: case.median / case.work["flops"]) for sweep in sweeps][:MOST_NAMES]
+    return {case: case.id for case in cases}
 
 
 def roofline(runs: list[Run]) -> Section:
@@ -65,12 +79,16 @@ def roofline(runs: list[Run]) -> Section:
             continue
         drawn = sorted((case for case in own if case.run.launch == run.launch), key=lambda case: case.workload)
         intensity = {case: case.work["flops"] / case.work["bytes"] for case in drawn}
+        rates = {case: 1e-9 * case.work["flops"] / run.ranks / case.median for case in drawn}
+        named = to_name(drawn)
         series = [
             Series(
                 label,
-                [(intensity[case], 1e-9 * case.work["flops"] / run.ranks / case.median) for case in group],
+                [(intensity[case], rates[case]) for case in group],
                 "points",
                 {intensity[case] for case in group if case.efficiency is None},
+                [case.rate_range(rates[case]) for case in group],
+                [named.get(case, "") for case in group],
             )
             for label, group in grouped(drawn, lambda c: c.run.tuned(f"{c.workload}, {c.option('precision')}")).items()
         ]
@@ -81,6 +99,7 @@ def roofline(runs: list[Run]) -> Section:
                 roof = [(left, left * read), (peak / read, peak), (right, peak)]
                 series.append(Series(f"{precision} roof: {read:,.0f} GB/s, {peak:,.0f} GFLOP/s", roof, "guide"))
         caption = "The roofs are the measured limits. A hollow point's data fit in cache, so it may lie above them."
+        caption += " Of a sweep, only the fastest point is named." * (len(named) < len(drawn)) + ERROR_BARS
         x, y = Axis("Arithmetic intensity (flop/byte)", 10), Axis("Rate per rank (GFLOP/s)", 10)
         section.charts.append(Lines("Roofline", run.launch, x, caption, y, series))
     return section

@@ -1,0 +1,79 @@
+import csv
+
+import pytest
+from report_support import MARKUP, Page, case, report, row, write
+
+
+def spectrum(**times):
+    """Efficiencies are a tenth of the rates."""
+    return [
+        case(f"s/linalg={path}", time, workload="svd", efficiency=0.1 / time, parameters={"linalg": path}, spread=0.1)
+        for path, time in times.items()
+    ]
+
+
+@pytest.fixture
+def files(tmp_path):
+    kernels = case("s/linalg=kokkos-kernels", 8, workload="svd", parameters={"linalg": "kokkos-kernels"})
+    first = [*spectrum(vendor=1, portable=2, plain=10), kernels]
+    second = [*spectrum(vendor=5, portable=4, plain=40), {**kernels, "status": "skipped"}]
+    return write(tmp_path / "a.json", first), write(tmp_path / "b.json", second, device="=" + MARKUP)
+
+
+def test_each_implementation_is_held_to_the_best_on_each_platform(files):
+    output = report("portability", *files).stdout
+    lines = [" ".join(line.split()) for line in output.splitlines() if line.startswith("svd ")]
+    assert lines == [
+        "svd plain 0.4% 10.0% 1.0% / 10.0% 0.2% / 10.0%",
+        "svd tuned portable 3.3% 66.7% 5.0% / 50.0% 2.5% / 100.0%",
+        "svd Kokkos Kernels 0.0% 0.0% n/a / 12.5% skipped",
+        "svd vendor 3.3% 88.9% 10.0% / 100.0% 2.0% / 80.0%",
+    ]
+
+
+def test_a_variant_settles_the_implementation_and_a_failure_zeroes_it(tmp_path):
+    ways = {"plain": (4, "passed"), "fused": (1, "passed"), "unfused": (2, "failed")}
+    cases = [case(name, time, status=status, parameters={"variant": name}) for name, (time, status) in ways.items()]
+    output = " ".join(report("portability", write(tmp_path / "a.json", cases)).stdout.split())
+    assert "logreg plain n/a 25.0%" in output and "logreg tuned portable n/a 100.0%" in output
+    assert "logreg vendor 0.0% 0.0% failed" in output
+
+
+def test_two_problems_of_a_workload_are_told_apart(tmp_path):
+    cases = [
+        case(f"{rows}{path}", workload="svd", parameters={"rows": rows, "linalg": path})
+        for rows in (10, 20)
+        for path in ("vendor", "portable")
+    ]
+    output = report("portability", write(tmp_path / "a.json", cases)).stdout
+    assert row(output.replace("  ", " "), "svd rows=20 vendor")
+
+
+def test_the_csv_is_that_of_the_p3_library(files, tmp_path):
+    assert report("portability", *files, "--csv", tmp_path / "p3.csv").returncode == 0
+    header, *rows = csv.reader((tmp_path / "p3.csv").open())
+    assert header == ["problem", "platform", "application", "app eff", "arch eff"] and len(rows) == 8
+    assert rows[2] == ["svd", "GPU (Cuda), 1 rank", "tuned portable", "0.5", "0.05"]
+    assert rows[5][1].startswith("'=<script>") and rows[5][2:] == ["Kokkos Kernels", "0.0", "0.0"]
+    refused = report("portability", *files, "--csv", files[0])
+    assert refused.returncode == 2 and "would overwrite an input" in refused.stderr
+    alone = report("portability", write(tmp_path / "c.json", [case("x")]), "--csv", tmp_path / "none.csv")
+    assert alone.returncode == 2 and "inputs/portability.toml" in alone.stderr
+
+
+def test_the_page_has_a_cascade_and_saves_it_as_pdf(files, tmp_path):
+    done = report("html", *files, "-o", tmp_path / "r.html", "--figures", tmp_path, "--figure-format", "pdf")
+    assert done.returncode == 0, done.stderr
+    (cascade,) = Page(tmp_path / "r.html").figures
+    assert "Cascade: svd" in cascade and "tuned portable: 67%" in cascade
+    assert (tmp_path / "01-cascade-svd.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_points_have_names_and_error_bars(tmp_path):
+    from report_support import runs_of
+    from tributary_report.variants import roofline
+
+    cases = [case("pass", 2, spread=0.25, efficiency=0.5, work={"bytes": 1e9, "flops": 2e9})]
+    path = write(tmp_path / "a.json", cases, limits={"read_gb_s": 1, "fma_f64_gflop_s": 10})
+    points = roofline(runs_of(path)).charts[0].series[0]
+    assert points.points == [(2, 1)] and points.names == ["pass"] and points.ranges == [(0.8, 2 / 1.5)]
