@@ -1,6 +1,6 @@
 #!/bin/bash -l
 #PBS -N tributary
-#PBS -l select=1
+#PBS -l select=2
 #PBS -l place=scatter
 #PBS -l walltime=00:30:00
 #PBS -l filesystems=home:flare
@@ -9,6 +9,7 @@
 #
 # Aurora (ALCF), 6 GPUs of 2 tiles per node. This follows the site's documentation, and was not run there.
 #   qsub -A PROJECT -l select=2 -v TRIBUTARY_DECK=transports job-scripts/aurora.sh
+# Its queue takes 2 nodes or more, and one job a user. For one node, add -q debug.
 # Do not load the frameworks module: its flat device hierarchy defeats gpu_tile_compact.sh.
 
 # qsub runs a copy of this file, and does not say where the original is.
@@ -23,14 +24,19 @@ source "$scripts/steps.sh" || { echo "Set TRIBUTARY_SCRIPTS to Tributary's job-s
 configure() {
   module load kokkos
   export MPIR_CVAR_ENABLE_GPU=1 ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE
+  export ZES_ENABLE_SYSMAN=1 # or a GPU's free memory cannot be read
+  [[ $1 == ccl ]] || return 0
+  export CCL_PROCESS_LAUNCHER=pmix CCL_ATL_TRANSPORT=mpi CCL_KVS_MODE=mpi FI_MR_CACHE_MONITOR=userfaultfd
+  pmi=pmix
 }
 
 launch() {
   # Cores 0 and 52 are reserved, and --depth=8 would put one rank across both sockets.
   local cores=1-8:9-16:17-24:25-32:33-40:41-48:53-60:61-68:69-76:77-84:85-92:93-100
-  mpiexec -n "$1" -ppn "$((($1 + $2 - 1) / $2))" "--cpu-bind=list:$cores" gpu_tile_compact.sh "${@:3}"
+  mpiexec -n "$1" -ppn "$((($1 + $2 - 1) / $2))" "--cpu-bind=list:$cores" ${pmi:+"--pmi=$pmi"} gpu_tile_compact.sh "${@:3}"
 }
 
-: "${TRIBUTARY_TRANSPORTS:=mpi mpi-staged}" # Intel GPUs have no NCCL
+pmi=
+: "${TRIBUTARY_TRANSPORTS:=ccl mpi mpi-staged}"
 nodes=$(sort -u "$PBS_NODEFILE" | wc -l)
 run_steps "$PBS_JOBNAME-${PBS_JOBID%%.*}" "$nodes" "$((12 * nodes))" "$@"

@@ -16,7 +16,9 @@ done
 source "$scripts/steps.sh" || { echo "Set TRIBUTARY_SCRIPTS to Tributary's job-scripts folder." >&2; exit 2; }
 
 configure() {
-  module load craype-accel-amd-gfx90a rocm
+  # The versions that OLCF names for RCCL, unless the job was submitted with a ROCm loaded.
+  [[ :${LOADEDMODULES:-} == *:rocm/* ]] || module load cpe/25.09 rocm/6.4.2
+  module load craype-accel-amd-gfx90a
   export MPICH_GPU_SUPPORT_ENABLED=1 MPICH_VERSION_DISPLAY=1
   [[ $1 == nccl ]] || return 0
   if (($2 == 1)); then
@@ -32,7 +34,7 @@ configure() {
 
 launch() {
   # Slurm reserves 8 of the 64 cores, which leaves 7 to a rank.
-  srun --ntasks="$1" --nodes="$2" --cpus-per-task=7 --gpus-per-task=1 --gpu-bind=closest \
+  srun --kill-on-bad-exit --ntasks="$1" --nodes="$2" --cpus-per-task=7 --gpus-per-task=1 --gpu-bind=closest \
     ${network:+"--network=$network"} "${@:3}"
 }
 

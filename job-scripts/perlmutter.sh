@@ -35,7 +35,7 @@ configure() {
 
 launch() {
   # GPUs are numbered against the order of the cores. Reversing them keeps all four visible, which peer copies need.
-  srun --ntasks="$1" --nodes="$2" --cpus-per-task=32 --cpu-bind=cores --gpus-per-node=4 --gpu-bind=none \
+  srun --kill-on-bad-exit --ntasks="$1" --nodes="$2" --cpus-per-task=32 --cpu-bind=cores --gpus-per-node=4 --gpu-bind=none \
     env CUDA_VISIBLE_DEVICES=3,2,1,0 "${@:3}"
 }
 

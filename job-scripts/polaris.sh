@@ -9,6 +9,7 @@
 #
 # Polaris (ALCF), 4 A100 per node. This follows the site's documentation, and was not run there.
 #   qsub -A PROJECT -l select=2:system=polaris -v TRIBUTARY_DECK=transports job-scripts/polaris.sh
+# Its queue takes at most 2 nodes. For more, name another with -q.
 
 # qsub runs a copy of this file, and does not say where the original is.
 cd "${PBS_O_WORKDIR:?submit this script with qsub}" || exit 2

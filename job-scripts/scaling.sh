@@ -1,6 +1,7 @@
 #!/bin/bash
 # Submits a scaling study: one job per node count, so that no node idles. Run it on a login node.
 # The job on one node also runs on 1, 2, 4, ... of its ranks, which gives the study its base.
+# Where the script's queue allows one job a user, that job runs every count.
 
 scripts=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source-path=SCRIPTDIR source=steps.sh
@@ -25,6 +26,18 @@ fi
 TRIBUTARY_PROGRAM=$(find_program) && TRIBUTARY_DECK=$(find_deck "${TRIBUTARY_DECK:-$study}") || exit
 export TRIBUTARY_PROGRAM TRIBUTARY_DECK TRIBUTARY_SCRIPTS=$scripts
 export TRIBUTARY_RESULTS=${TRIBUTARY_RESULTS:-results/$study-$(date +%Y%m%d-%H%M%S)}
+
+largest=$(tr ' ' '\n' <<<"$node_counts" | sort -n | tail -n 1)
+unset TRIBUTARY_NODES
+if [[ " $*" != *" -q"* ]]; then
+  most=$(sed -n 's/^# Its queue takes at most \([0-9]*\) nodes.*/\1/p' "$script")
+  least=$(sed -n 's/^# Its queue takes \([0-9]*\) nodes or more, and one job a user.*/\1/p' "$script")
+  ((largest <= ${most:-largest})) || fail "the queue of $script takes at most $most nodes, not $largest; name another with -q"
+  if [[ -n $least ]]; then
+    export TRIBUTARY_NODES=$node_counts
+    node_counts=$((largest > least ? largest : least))
+  fi
+fi
 
 for count in $node_counts; do
   if ((count == 1)); then export TRIBUTARY_RANKS=doubling; else unset TRIBUTARY_RANKS; fi

@@ -13,6 +13,21 @@ note() { printf 'tributary: %s\n' "$*" >&2; }
 
 cached() { sed -n "s|^$1:[A-Z]*=||p" "$build/CMakeCache.txt" 2>/dev/null || true; }
 
+is_offered() { [[ $(LC_ALL=C apt-cache policy "$1" 2>/dev/null) == *'Candidate: '[0-9]* ]]; }
+
+advice_for() {
+  local headers="it is only headers, so unpack a release of it anywhere, and set"
+  case $1 in
+    libtomlplusplus-dev) echo "$headers tomlplusplus_ROOT to that folder" ;;
+    libcli11-dev) echo "$headers CLI11_ROOT to that folder" ;;
+    nlohmann-json3-dev) echo "$headers nlohmann_json_ROOT to that folder" ;;
+    libfmt-dev) echo "$headers fmt_ROOT to that folder" ;;
+    libtrilinos-kokkos-*) echo "install Kokkos as its manual says, and set Kokkos_ROOT" ;;
+    python3-*) echo "install it for python3 with pip" ;;
+    *) echo "on Ubuntu, try add-apt-repository universe; else see docs/building.md" ;;
+  esac
+}
+
 # Installs the Debian packages named, or says that the user must.
 install_packages() {
   (($#)) || return 0
@@ -22,10 +37,23 @@ install_packages() {
     if [[ -t 0 ]]; then as_root=(sudo); else as_root=(sudo -n); fi
   fi
   if command -v apt-get >/dev/null && "${as_root[@]}" true 2>/dev/null; then
-    note "installing $*"
     "${as_root[@]}" apt-get update -qq >&2 || note "the package lists could not be updated; trying those at hand"
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null &&
-      return 0
+    local package offered=() status=0
+    for package in "$@"; do
+      # Where Kokkos has a package of its own, that is newer than the one in Trilinos, and has no Kokkos Kernels.
+      if [[ $package == libtrilinos-kokkos-* ]] && is_offered libkokkos-dev; then
+        [[ $package == *kernels* ]] || offered+=(libkokkos-dev)
+      elif is_offered "$package"; then
+        offered+=("$package")
+      else
+        note "this system has no package $package: $(advice_for "$package")"
+        status=1
+      fi
+    done
+    ((${#offered[@]})) || return "$status"
+    note "installing ${offered[*]}"
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${offered[@]}" >/dev/null &&
+      return "$status"
   fi
   note "cannot install packages here. On Debian or Ubuntu, run: sudo apt-get install $*"
   note "elsewhere, install their equivalents, or load the site's modules; see docs/building.md"

@@ -23,7 +23,7 @@ configure() {
 
 launch() {
   # srun does not inherit -c from sbatch in every version. Binding GPUs per task would break peer copies.
-  srun --ntasks="$1" --nodes="$2" ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} \
+  srun --kill-on-bad-exit --ntasks="$1" --nodes="$2" ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} \
     ${SLURM_JOB_GPUS:+"--gpu-bind=${SLURM_GPU_BIND:-none}"} "${@:3}"
 }
 

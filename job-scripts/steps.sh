@@ -7,7 +7,7 @@
 # A checkout, or share/tributary in an install tree.
 home=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-# A rank that times out just exits, and srun would otherwise wait for the others.
+# A rank that times out just exits, and srun would otherwise wait for the others. This is for a launch without the flag.
 export SLURM_KILL_BAD_EXIT=1
 
 fail() {
@@ -35,9 +35,17 @@ find_deck() {
   fail "no deck \"$1\" in $PWD or $home/inputs; give its path"
 }
 
-# rank_counts MOST: what TRIBUTARY_RANKS asks for.
+# rank_counts MOST PER_NODE: what TRIBUTARY_NODES or TRIBUTARY_RANKS asks for.
 rank_counts() {
-  local ranks counts=${TRIBUTARY_RANKS:-$1}
+  local nodes ranks counts=${TRIBUTARY_RANKS:-$1} node_counts=${TRIBUTARY_NODES:-}
+  [[ -z $node_counts ]] || counts=
+  for nodes in ${node_counts//,/ }; do
+    if [[ ! $nodes =~ ^[1-9][0-9]*$ ]] || ((nodes * $2 > $1)); then
+      fail "TRIBUTARY_NODES holds \"$nodes\"; give counts from 1 to the job's $(($1 / $2))"
+    fi
+    for ((ranks = 1; nodes == 1 && ranks < $2; ranks *= 2)); do counts+=" $ranks"; done
+    counts+=" $((nodes * $2))"
+  done
   if [[ $counts == doubling ]]; then
     for ((ranks = 1; ranks < $1; ranks *= 2)); do echo "$ranks"; done
     counts=$1
@@ -110,9 +118,9 @@ run_step() (
   launch "$ranks" "$nodes" "$@" --set "comm=$transport" --json "$stem.json" --csv "$stem.csv" "${trace[@]}" 2>&1 |
     tee "$stem.log"
   local status=${PIPESTATUS[0]}
-  # Status 2 means a faulty deck, or only that every case was skipped for lack of NCCL.
-  if [[ $transport == nccl ]] && ((status == 2)); then
-    launch "$ranks" "$nodes" "$1" info 2>&1 | grep "nccl: not available" && exit "$unavailable"
+  # Status 2 means a faulty deck, or only that every case was skipped for lack of NCCL or oneCCL.
+  if [[ $transport == *ccl ]] && ((status == 2)); then
+    launch "$ranks" "$nodes" "$1" info 2>&1 | grep " $transport: not available" && exit "$unavailable"
   fi
   exit "$status"
 )
@@ -166,7 +174,7 @@ run_steps() {
     run_acceptance "$job" "$nodes" "$most" "${transports%%[ ,]*}" "${options[@]}" "$@"
     return
   fi
-  counts=$(rank_counts "$most") && steps=$(step_names "$transports") || exit
+  counts=$(rank_counts "$most" "$per_node") && steps=$(step_names "$transports") || exit
   program=$(find_program) && deck=$(find_deck "$deck") && folder=$(make_folder "$job") || exit
 
   for ranks in $counts; do

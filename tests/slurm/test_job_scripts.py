@@ -74,10 +74,14 @@ def site(tmp_path):
     [
         (
             "perlmutter",
-            "srun --ntasks=8 --nodes=2 --cpus-per-task=32 --cpu-bind=cores --gpus-per-node=4",
+            "srun --kill-on-bad-exit --ntasks=8 --nodes=2 --cpus-per-task=32 --cpu-bind=cores --gpus-per-node=4",
             "AWS Libfabric",
         ),
-        ("frontier", "srun --ntasks=16 --nodes=2 --cpus-per-task=7 --gpus-per-task=1 --gpu-bind=closest", "OFI"),
+        (
+            "frontier",
+            "srun --kill-on-bad-exit --ntasks=16 --nodes=2 --cpus-per-task=7 --gpus-per-task=1 --gpu-bind=closest",
+            "OFI",
+        ),
         ("polaris", "mpiexec -n 8 --ppn 4 --depth=8 --cpu-bind depth", "AWS Libfabric"),
     ],
 )
@@ -100,11 +104,18 @@ def test_the_fabric_plugin_is_not_forced_on_one_node(site, name):
     assert site.job(name, nodes=1).steps["nccl"].env.get("NCCL_NET") in (None, "Socket")
 
 
-def test_aurora_has_a_rank_per_tile_and_no_nccl(site):
+def test_aurora_has_a_rank_per_tile_and_a_step_for_oneccl(site):
     steps = site.job("aurora").steps
-    assert list(steps) == ["mpi", "mpi-staged"]
+    assert list(steps) == ["ccl", "mpi", "mpi-staged"]
     assert steps["mpi"].line.startswith("mpiexec -n 24 -ppn 12 --cpu-bind=list:1-8:")
     assert "gpu_tile_compact.sh" in steps["mpi"].line
+    assert [step.env["ZES_ENABLE_SYSMAN"] for step in steps.values()] == ["1"] * 3
+    assert [step.env.get("CCL_ATL_TRANSPORT") for step in steps.values()] == ["mpi", None, None]
+
+
+def test_frontier_names_its_modules_unless_one_is_loaded(site):
+    assert "rocm/6.4.2" in site.job("frontier").stdout
+    assert "rocm/" not in site.job("frontier", LOADEDMODULES="craype:rocm/7.1.1").stdout
 
 
 def test_a_missing_transport_is_no_failure(site):
@@ -159,9 +170,9 @@ def acceptance(done):
 @pytest.mark.parametrize(
     ("name", "deck", "launch"),
     [
-        ("accept-slurm", [], "srun --ntasks=2 --nodes=2 "),
+        ("accept-slurm", [], "srun --kill-on-bad-exit --ntasks=2 --nodes=2 "),
         ("accept-pbs", [], "mpiexec -n 2 "),
-        ("frontier", ["accept"], "srun --ntasks=16 --nodes=2 "),
+        ("frontier", ["accept"], "srun --kill-on-bad-exit --ntasks=16 --nodes=2 "),
         ("polaris", ["accept"], "mpiexec -n 8 --ppn 4 "),
     ],
 )
@@ -200,7 +211,7 @@ def test_under_pbs_each_line_of_the_node_file_is_a_rank(site):
 
 def test_fewer_ranks_take_fewer_nodes(site):
     done = site.job("slurm", SLURM_NTASKS="6", TRIBUTARY_RANKS="doubling", TRIBUTARY_TRANSPORTS="mpi")
-    shapes = [call.line.split()[1:3] for call in done.calls if "comm=" in call.line]
+    shapes = [call.line.split()[2:4] for call in done.calls if "comm=" in call.line]
     assert shapes == [[f"--ntasks={ranks}", f"--nodes={nodes}"] for ranks, nodes in ((1, 1), (2, 1), (4, 2), (6, 2))]
 
 
@@ -232,12 +243,23 @@ def test_a_mistake_stops_the_job_with_advice(site, variables, message):
 
 @pytest.mark.parametrize(("name", "size"), [("frontier", "--nodes={} "), ("polaris", "select={}:system=polaris ")])
 def test_a_scaling_study_is_one_job_per_node_count(site, name, size):
-    calls = site.run(site.home / "job-scripts/scaling.sh", "weak", "1,4", name, "-A", "project").calls
-    for nodes, call in zip((1, 4), calls):
+    calls = site.run(site.home / "job-scripts/scaling.sh", "weak", "1,2", name, "-A", "project").calls
+    for nodes, call in zip((1, 2), calls):
         assert size.format(nodes) in call.line and call.line.endswith(f"-A project {site.home}/job-scripts/{name}.sh")
         assert call.env["TRIBUTARY_DECK"].endswith("weak-scaling.toml")
         assert name == "frontier" or "TRIBUTARY_DECK," in call.line
     assert [call.env.get("TRIBUTARY_RANKS") for call in calls] == ["doubling", None]
+
+
+def test_a_scaling_study_keeps_to_the_limits_of_a_debug_queue(site):
+    study = site.home / "job-scripts/scaling.sh"
+    refused = site.run(study, "weak", "1,4", "polaris")
+    assert refused.returncode == 2 and "at most 2 nodes, not 4" in refused.stdout and not refused.calls
+    (call,) = site.run(study, "weak", "1,4,2", "aurora").calls
+    assert "select=4 " in call.line and "TRIBUTARY_NODES" in call.line
+    job = site.job("aurora", nodes=4, TRIBUTARY_NODES=call.env["TRIBUTARY_NODES"], TRIBUTARY_TRANSPORTS="mpi")
+    assert [step.line.split()[2] for step in job.calls[1:]] == ["1", "2", "4", "8", "12", "48", "24"]
+    assert len(site.run(study, "weak", "1,4", "polaris", "-q", "prod").calls) == len(job.calls) + 2
 
 
 def test_a_scaling_study_checks_its_usage():
