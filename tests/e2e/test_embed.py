@@ -119,7 +119,7 @@ def test_device_memory_follows_the_placement(tmp_path):
         "batch_size": 2,
         "batches": 1,
         "placement": PLACEMENTS,
-        "linalg": "kokkos-kernels",  # which has no workspace
+        "linalg": dense_paths()[1],  # a library, which needs no workspace
         "comm": "mpi-staged",
     }
     done = run_deck(tmp_path, "embed", {"table": case}, ranks=2)

@@ -22,7 +22,7 @@ def test_cases_that_are_compared_take_turns_and_keep_their_order():
 
 def test_an_option_that_did_nothing_is_named_and_not_ranked(tmp_path):
     cases = {
-        "linalg": {"rows": 100, "linalg": ["portable", "kokkos-kernels"]},
+        "linalg": {"rows": 100, "linalg": ["portable", "plain"]},
         "comm": {**EMBED, "seed": 2, "comm": ["mpi", "mpi-staged"]},
         "block-rows": {"rows": 200, "block_rows": [1000, 2000]},
         **({} if on_gpu() else {"pin": {**EMBED, "pin": "all", "placement": "host"}}),

@@ -105,8 +105,8 @@ TEST_CASE("a line is fitted only to sizes that show both its latency and its ban
   for (const double bytes : {8.0, 1e3, 1e5, 1e7}) points.emplace_back(bytes, 5e-6 + bytes / 2e9);
   const auto line = collective::fit_line(points);
   REQUIRE(line);
-  CHECK(line->latency_seconds == Approx(5e-6));
-  CHECK(line->bytes_per_second == Approx(2e9));
+  CHECK_THAT(line->latency_seconds, Catch::Matchers::WithinRel(5e-6, 1e-9));
+  CHECK_THAT(line->bytes_per_second, Catch::Matchers::WithinRel(2e9, 1e-9));
   CHECK(line->misfit < 1e-9);
   points[2].second *= 2;
   CHECK(collective::fit_line(points)->misfit > 0.3);
