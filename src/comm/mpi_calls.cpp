@@ -29,9 +29,9 @@ struct CallNow {
 struct KeepCall {
   template <class Function, class... Arguments>
   void operator()(const char* name, Function function, Arguments... arguments) const {
-    *kept = [=, own = numbers, then = then] {
+    *kept = [=, own = numbers, copy = then] {
       CallNow()(name, function, arguments...);
-      if (then.bytes > 0) std::memcpy(then.to, then.from, then.bytes);
+      if (copy.bytes > 0) std::memcpy(copy.to, copy.from, copy.bytes);
     };
   }
 

@@ -4,4 +4,4 @@ tributary_sources(HOST shapes.cpp sparse_csr.cpp workspace.cpp
                          matrix_vector.cpp product.cpp product_thin.cpp qr.cpp sparse.cpp sparse_cpu.cpp sparse_gpu.cpp sparse_plain.cpp
                          triangular.cpp tridiagonal.cpp)
 tributary_sources(KOKKOS bags.cpp bags_cpu.cpp bags_pool_gpu.cpp bags_sort_gpu.cpp bags_update_gpu.cpp lookup_link.cpp
-                         network.cpp)
+                         matrix_vector_cpu.cpp network.cpp product_cpu.cpp tridiagonal_cpu.cpp)

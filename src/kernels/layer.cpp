@@ -1,11 +1,13 @@
-// Lookup and layer as one kernel. The tuned version is a tiled matrix product whose left operand is gathered as it is
-// loaded. Each worker sums a 4 x 8 patch of the output in registers. A team's shape follows the layer's width, so that
-// little of a tile is padding.
+// Lookup and layer as one kernel. The version for GPUs is a tiled matrix product whose left operand is gathered as it
+// is loaded. Each worker sums a 4 x 8 patch of the output in registers. A team's shape follows the layer's width, so
+// that little of a tile is padding.
 #include <algorithm>
 
+#include <tributary/device/runtime.hpp>
 #include <tributary/kernels/elementwise.hpp>
 #include <tributary/kernels/entries.hpp>
 #include <tributary/kernels/lookup.hpp>
+#include <tributary/kernels/product_cpu.hpp>
 
 namespace tributary::kernels {
 namespace {
@@ -221,6 +223,12 @@ void lookup_and_layer(const Stream& stream, MatrixView<const Real> table, ConstV
   require_shape(name, "the table", table, rows_of(table), layer.width);
   require_shape(name, "the output", out, rows_of(ids), layer.hidden);
   if (version == Version::plain) return layer_plainly(stream, table, ids, layer, out);
+  if (version == Version::for_cpus) {
+    const auto weights = transposed(block(layer.transposed_weights, 0, layer.width, 0, layer.hidden));
+    return multiply_in_panels<Real>(stream, label, {weights, table, transposed(out), 1, 0, false},
+                                    device::properties().multiprocessors, nullptr, 0,
+                                    {ids.data(), layer.padded_bias.data()});
+  }
   const LayerGrid grid(layer.hidden);
   const Index crews = in_units(rows_of(ids), grid.rows * patch_height) * grid.tiles;
   if (has_packed_rows(table) && has_packed_rows(out)) {

@@ -34,7 +34,7 @@ struct Layer {
   Vector<Real> padded_bias;
 };
 
-/// Queues out(i, :) = table(ids(i), :) WT + b as one kernel, which never stores the rows. Both tuned versions are one.
+/// Queues out(i, :) = table(ids(i), :) WT + b as one kernel, which never stores the rows.
 template <class Real>
 void lookup_and_layer(const Stream& stream, MatrixView<const Real> table, ConstVector<Index> ids,
                       const Layer<Real>& layer, MatrixView<Real> out, Version version = tuned);

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include <tributary/kernels/crew.hpp>
-#include <tributary/kernels/product.hpp>
+#include <tributary/kernels/product_cpu.hpp>
 #include <tributary/kernels/tuning.hpp>
 
 namespace tributary::kernels {
@@ -115,12 +115,14 @@ Index sum_rows(const Stream& stream, MatrixView<const Real> a, const Real* x, Re
 
 template <class Real>
 void sum_in_stages(const Stream& stream, MatrixView<const Real> a, const Real* x, Real beta, Real* y,
-                   const Workspace& workspace) {
+                   const Workspace& workspace, bool in_lanes = false) {
   if (rows_of(a) == 0) return;
   const device::Operation operation(stream, vector_label);
   auto* const shares = reinterpret_cast<Real*>(workspace.row_shares().data());
   const int units = workspace.multiprocessors();
-  const Index pieces = sum_rows(stream, a, x, beta, y, shares, workspace.row_shares().size() / rows_of(a), units);
+  const Index room = workspace.row_shares().size() / rows_of(a);
+  const Index pieces = in_lanes ? sum_rows_in_lanes(stream, vector_label, a, x, beta, y, shares, room, units)
+                                : sum_rows(stream, a, x, beta, y, shares, room, units);
   if (pieces > 1) sum_rows<Real>(stream, columns_at(shares, rows_of(a), pieces), nullptr, beta, y, nullptr, 1, units);
 }
 
@@ -128,10 +130,11 @@ void sum_in_stages(const Stream& stream, MatrixView<const Real> a, const Real* x
 
 template <class Real>
 void multiply_vector(const Stream& stream, MatrixView<const Real> a, ConstVector<Real> x, Real beta, Vector<Real> y,
-                     const Workspace& workspace) {
+                     const Workspace& workspace, Version version) {
   require_length(vector_label, "x", rows_of(x), cols_of(a));
   require_length(vector_label, "y", rows_of(y), rows_of(a));
-  sum_in_stages(stream, a, x.data(), beta, y.data(), workspace);
+  sum_in_stages(stream, a, x.data(), beta, y.data(), workspace,
+                version == Version::for_cpus && (row_step(a) == 1 || col_step(a) == 1));
 }
 
 template <class Real>
@@ -144,8 +147,8 @@ void sum_into_first_column(const Stream& stream, MatrixView<Real> a, const Works
 template void sum_into_first_column(const Stream&, MatrixView<float>, const Workspace&);
 template void sum_into_first_column(const Stream&, MatrixView<double>, const Workspace&);
 template void multiply_vector(const Stream&, MatrixView<const float>, ConstVector<float>, float, Vector<float>,
-                              const Workspace&);
+                              const Workspace&, Version);
 template void multiply_vector(const Stream&, MatrixView<const double>, ConstVector<double>, double, Vector<double>,
-                              const Workspace&);
+                              const Workspace&, Version);
 
 }  // namespace tributary::kernels

@@ -2,8 +2,7 @@
 
 #include <tributary/kernels/entries.hpp>
 #include <tributary/kernels/gram_narrow.hpp>
-#include <tributary/kernels/product_tiled.hpp>
-#include <tributary/kernels/tuning.hpp>
+#include <tributary/kernels/product_cpu.hpp>
 
 namespace tributary::kernels {
 namespace {
@@ -24,17 +23,20 @@ template <class Real>
 void queue_product(const Stream& stream, const Product<Real>& product, const Workspace& workspace, Version version) {
   if (rows_of(product.c) == 0 || cols_of(product.c) == 0) return;
   if (version == Version::plain) return multiply_plainly(stream, product);
-  const auto tile = version == Version::for_cpus ? tuning::tiles<Real>.size() - 1 : fastest_tile(product, workspace);
-  multiply_tiled(stream, product, workspace, tile);
+  if (version == Version::for_gpus) return multiply_tiled(stream, product, workspace, fastest_tile(product, workspace));
+  multiply_in_panels(stream, product_label, product, workspace.multiprocessors(),
+                     reinterpret_cast<Real*>(workspace.partials().data()),
+                     workspace.partials().size() * sizeof(double) / sizeof(Real));
 }
 
 /// One launch of the Gram product. Tiles take enough rows to be worth cutting over the whole device; but a thread adds
 /// its terms one after another, and the error of that can grow in proportion to their number.
 GramAccuracy gram_launch(Index cols, const Workspace& workspace, Version version) {
   if (is_narrow(cols, version)) return narrow_gram_accuracy(cols, workspace, version);
+  if (version == Version::for_cpus) return panel_accuracy();
   constexpr Index least = 4096, most = 65536;
   const Index tiles = std::max<Index>(in_units(cols * cols, 2 * 128 * 128), 1);
-  const Index rows = version != Version::for_gpus
+  const Index rows = version == Version::plain
                          ? 1024
                          : least * std::clamp<Index>(workspace.multiprocessors() / tiles, 1, most / least);
   return {rows, rows / 2.0};

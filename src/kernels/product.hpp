@@ -20,10 +20,10 @@ void add_gram(const Stream& stream, Real alpha, MatrixView<const Real> a, Matrix
 /// For more rows than this allows, join the results of several calls with `move_into_sum`.
 GramAccuracy gram_accuracy(Index cols, const Workspace& workspace, Version version = tuned);
 
-/// Queues y = a x + beta y.
+/// Queues y = a x + beta y. It has no plain version.
 template <class Real>
 void multiply_vector(const Stream& stream, MatrixView<const Real> a, ConstVector<Real> x, Real beta, Vector<Real> y,
-                     const Workspace& workspace);
+                     const Workspace& workspace, Version version = tuned);
 
 /// Queues the addition of all the other columns of `a` to its first, which must be contiguous, with compensation.
 template <class Real>

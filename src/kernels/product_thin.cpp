@@ -1,9 +1,7 @@
 #include <tributary/kernels/product_thin.hpp>
 
-#include <cstring>
-
 #include <tributary/device/runtime.hpp>
-#include <tributary/kernels/crew.hpp>
+#include <tributary/kernels/lanes.hpp>
 
 namespace tributary::kernels {
 namespace {
@@ -16,17 +14,6 @@ constexpr int columns = 4, vectors = 4;
 constexpr Index run_bytes = 8192;
 
 }  // namespace thin
-
-/// `Lanes` is a SIMD register, or one number.
-template <class Lanes, class Real>
-constexpr int lane_count = sizeof(Lanes) == sizeof(Real) ? 1 : device::simd_width<Real>;
-
-template <class Lanes, class Real>
-KOKKOS_FORCEINLINE_FUNCTION Lanes lanes_at(const Real* from) {
-  Lanes lanes;
-  memcpy(&lanes, from, sizeof lanes);
-  return lanes;
-}
 
 /// The columns of a patch. Those beyond the matrix's edge repeat its last.
 template <int Count, class T>

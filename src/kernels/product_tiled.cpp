@@ -1,4 +1,4 @@
-// The tuned matrix product. A team takes a tile of c, and each worker sums a patch of it in registers. The operands
+// The matrix product for GPUs. A team takes a tile of c, and each worker sums a patch of it in registers. The operands
 // pass through two scratch buffers: while the team multiplies one slab, the next is on its way to the other.
 // Tiles that would leave part of the device idle are cut along their depth, and a second kernel joins the pieces.
 #include <tributary/kernels/product_tiled.hpp>
@@ -272,9 +272,9 @@ void launch_tile(const Stream& stream, const Product<Real>& product, const Deal&
 template <class Real>
 std::size_t fastest_tile(const Product<Real>& product, const Workspace& workspace) {
   const auto& tiles = tuning::tiles<Real>;
-  std::size_t best = tiles.size() - 2;  // the smallest, for a device that is said to hold none
+  std::size_t best = tiles.size() - 1;  // the smallest, for a device that is said to hold none
   double least = INFINITY;
-  for (std::size_t number = 0; number + 1 < tiles.size(); ++number) {
+  for (std::size_t number = 0; number < tiles.size(); ++number) {
     if (tiles[number].resident(device::properties(), sizeof(Real)) == 0) continue;
     const double cost = deal_out(product, workspace, tiles[number]).cost;
     if (cost < least) least = cost, best = number;

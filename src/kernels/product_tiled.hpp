@@ -23,7 +23,7 @@ struct Product {
   }
 };
 
-/// Queues the tuned product, with row number `tile` of the tuning table.
+/// Queues the product for GPUs, with row number `tile` of the tuning table.
 template <class Real>
 void multiply_tiled(const Stream& stream, const Product<Real>& product, const Workspace& workspace, std::size_t tile);
 

@@ -1,6 +1,7 @@
 // Householder reductions to a band, for bisection: a symmetric matrix to tridiagonal form, and any other to bidiagonal
 // form. Kokkos has no barrier between teams, so each reflector is one kernel, and reads and writes what is left of the
 // matrix once. That is all latency, so both precisions work on a copy in double.
+#include <tributary/kernels/band.hpp>
 #include <tributary/kernels/elementwise.hpp>
 #include <tributary/kernels/entries.hpp>
 #include <tributary/kernels/factorise.hpp>
@@ -10,27 +11,15 @@
 namespace tributary::kernels {
 namespace {
 
-/// A reflector u, and p = tau AT u. `overlap` holds the terms of tau/2 pT u.
-struct Reflection {
-  double *u, *p, *overlap;
-};
-
-/// Applies the previous reflection to `a`, and in the same pass finds the next, which reflects the first column.
-/// A team takes a few of the other columns. Every team works out the first for itself, and none writes it.
-///
-/// Symmetric: the update is a -= u wT + w uT with w = p - (tau/2 pT u) u, and `a` lacks the row of the diagonal entry.
-/// Otherwise the previous step worked on the transpose, and the update is a -= p uT.
+/// The step for GPUs, in one pass. A team takes a few of the other columns. Every team works out the first for itself,
+/// and none writes it.
 template <bool Symmetric>
-struct BandStep {
+struct BandStep : BandTask {
   static constexpr int workers = tuning::band_workers, resident = 2, group = tuning::band_columns;
   static constexpr int batch = 1024 / workers;  // rows whose loads a worker has in flight
   using Sums = CrewSums<workers, group + 1>;
   static constexpr int scratch_bytes =
       scratch_for<typename Sums::Shape, typename CrewSums<workers, 1>::Shape, double[2][group + 1]>;
-
-  MatrixView<double> a;
-  Reflection previous, next;
-  double *diagonal, *beside;  // the entries of the band that this step finds
 
   /// A row's or a column's entries of the previous reflection.
   struct Line {
@@ -174,52 +163,56 @@ void find_values(const Stream& stream, const char* label, const Bands& bands, In
 }
 
 template <bool Symmetric>
-void queue_step(const Stream& stream, const char* label, MatrixView<double> a, const Bands& bands, Index step) {
+void queue_for_gpus(const Stream& stream, const char* label, const BandTask& task) {
   using Step = BandStep<Symmetric>;
-  launch_crews(stream, label, std::max<Index>(in_units(rows_of(a), Step::group), 1),
-               Step{a, bands.reflection(step), bands.reflection(step + 1), bands.diagonal + step, bands.beside + step});
+  launch_crews(stream, label, std::max<Index>(in_units(rows_of(task.a), Step::group), 1), Step{task});
 }
 
 }  // namespace
 
-template <class Real>
-void eigenvalues(const Stream& stream, MatrixView<const Real> g, Vector<Real> values, const Workspace& workspace) {
-  constexpr const char* label = "tributary::kernels::eigenvalues";
-  const Index n = cols_of(g);
-  require_shape(label, "g", g, n, n);
-  require_length(label, "values", rows_of(values), n);
-  if (n == 0) return;
-  const Bands bands(workspace.for_spectrum(label, n), n);
-  const device::Operation operation(stream, label);
-  load_scaled(stream, label, g, Part::symmetric, bands);
-  workspace.replay(stream, label, n, [&] {
-    for (Index k = 0; k < n; ++k) queue_step<true>(stream, label, corner(bands.matrix, k + 1, k), bands, k);
-  });
-  find_values(stream, label, bands, n, values);
-}
-
 /// The two bands of the bidiagonal form, interleaved beside a diagonal of zeros, make a tridiagonal matrix whose
 /// eigenvalues are plus and minus the singular values.
 template <class Real>
-void singular_values(const Stream& stream, MatrixView<const Real> a, Vector<Real> values, const Workspace& workspace) {
-  constexpr const char* label = "tributary::kernels::singular_values";
+void spectrum(const Stream& stream, MatrixView<const Real> a, bool is_symmetric, Vector<Real> values,
+              const Workspace& workspace, Version version) {
+  const char* const label = is_symmetric ? "tributary::kernels::eigenvalues" : "tributary::kernels::singular_values";
   const Index n = cols_of(a);
-  require_shape(label, "a", a, n, n);
+  require_shape(label, is_symmetric ? "g" : "a", a, n, n);
   require_length(label, "values", rows_of(values), n);
   if (n == 0) return;
   const Bands bands(workspace.for_spectrum(label, n), n);
   const device::Operation operation(stream, label);
-  load_scaled(stream, label, a, Part::all, bands);
-  workspace.replay(stream, label, -n, [&] {
+  load_scaled(stream, label, a, is_symmetric ? Part::symmetric : Part::all, bands);
+  const bool in_lanes = version == Version::for_cpus;
+  workspace.replay(stream, label, 4 * n + (is_symmetric ? 2 : 0) + (in_lanes ? 1 : 0), [&] {
     auto rest = bands.matrix;
-    for (Index step = 0; step < 2 * n - 1; ++step) {
-      queue_step<false>(stream, label, rest, bands, step);
+    for (Index step = 0; step < (is_symmetric ? n : 2 * n - 1); ++step) {
+      if (is_symmetric) rest = corner(bands.matrix, step + 1, step);
+      const BandTask task{rest, bands.reflection(step), bands.reflection(step + 1), bands.diagonal + step,
+                          bands.beside + step};
+      if (in_lanes) {
+        band_step_in_lanes(stream, label, task, is_symmetric, workspace.multiprocessors());
+      } else {
+        is_symmetric ? queue_for_gpus<true>(stream, label, task) : queue_for_gpus<false>(stream, label, task);
+      }
       rest = transposed(corner(rest, 0, 1));
     }
   });
-  find_values(stream, label, bands, 2 * n, values);
+  find_values(stream, label, bands, is_symmetric ? n : 2 * n, values);
 }
 
+template <class Real>
+void eigenvalues(const Stream& stream, MatrixView<const Real> g, Vector<Real> values, const Workspace& workspace) {
+  spectrum(stream, g, true, values, workspace, tuned);
+}
+
+template <class Real>
+void singular_values(const Stream& stream, MatrixView<const Real> a, Vector<Real> values, const Workspace& workspace) {
+  spectrum(stream, a, false, values, workspace, tuned);
+}
+
+template void spectrum(const Stream&, MatrixView<const float>, bool, Vector<float>, const Workspace&, Version);
+template void spectrum(const Stream&, MatrixView<const double>, bool, Vector<double>, const Workspace&, Version);
 template void eigenvalues(const Stream&, MatrixView<const float>, Vector<float>, const Workspace&);
 template void eigenvalues(const Stream&, MatrixView<const double>, Vector<double>, const Workspace&);
 template void singular_values(const Stream&, MatrixView<const float>, Vector<float>, const Workspace&);

@@ -31,7 +31,6 @@ struct Tile {
 };
 
 /// Each product takes the tile that a model of the device finds fastest. The speeds were measured on an H100.
-/// The last tile is for CPUs.
 template <class Real>
 inline constexpr auto tiles = 0;
 template <>
@@ -39,15 +38,13 @@ inline constexpr std::array tiles<float>{
     Tile{16, 16, 8, 8, 8, 128, 0.70},  // 128 x 128
     Tile{8, 16, 8, 4, 16, 128, 0.66},  // 64 x 64
     Tile{8, 8, 4, 4, 16, 128, 0.42},   // 32 x 32
-    Tile{2, 16, 32, 4, 16, 255, 0.5},  // 64 x 64
 };
 template <>
 inline constexpr std::array tiles<double>{
-    Tile{16, 8, 8, 8, 8, 255, 0.71},   // 128 x 64
-    Tile{8, 8, 8, 8, 8, 255, 0.70},    // 64 x 64
-    Tile{8, 16, 8, 4, 8, 168, 0.66},   // 64 x 64
-    Tile{8, 8, 4, 4, 8, 128, 0.52},    // 32 x 32
-    Tile{4, 16, 16, 4, 16, 255, 0.5},  // 64 x 64
+    Tile{16, 8, 8, 8, 8, 255, 0.71},  // 128 x 64
+    Tile{8, 8, 8, 8, 8, 255, 0.70},   // 64 x 64
+    Tile{8, 16, 8, 4, 8, 168, 0.66},  // 64 x 64
+    Tile{8, 8, 4, 4, 8, 128, 0.52},   // 32 x 32
 };
 
 /// What a product costs beside its multiply-adds, in terms of each sum: to start and finish a tile, and to hand over
@@ -55,6 +52,11 @@ inline constexpr std::array tiles<double>{
 inline constexpr double tile_overhead = 24, piece_overhead = 24;
 /// The launch that joins the pieces, as the bytes of multiply-adds that a multiprocessor does in that time.
 inline constexpr double join_overhead = 4e6;
+
+/// On a CPU, the rows and terms of the block that a thread keeps on its stack and in its second-level cache.
+inline constexpr int cpu_block_rows = 256, cpu_block_terms = 256;
+/// What it costs there to copy a number into that block, and to hand over one of a piece, in multiply-adds.
+inline constexpr double cpu_copy_cost = 32, cpu_join_cost = 128;
 
 /// The most columns whose Gram matrix one team can sum whole, a patch to a worker, with a slab of rows in scratch
 /// memory.

@@ -10,9 +10,11 @@
 namespace tributary::kernels {
 namespace {
 
-/// Two rounds of the largest tiles, which is enough to even out the last round of any product.
+/// Two rounds of the largest tiles, which is enough to even out the last round of any product. A CPU's thread
+/// has room for one square of its block's side.
 Index partials_for(int multiprocessors) {
-  return Index{2} * 128 * 128 * multiprocessors;
+  constexpr Index side = tuning::cpu_block_rows;
+  return (device::build().runs_on_host ? side * side : Index{2} * 128 * 128) * multiprocessors;
 }
 
 Index shares_for(int multiprocessors) {

@@ -1,3 +1,4 @@
+#include <tributary/kernels/band.hpp>
 #include <tributary/kernels/factorise.hpp>
 
 #include "arrays.hpp"
@@ -143,12 +144,13 @@ TEMPLATE_TEST_CASE("eigenvalues and singular values equal LAPACK's, at any scale
   const auto stream = make_streams(1).front();
   const int far = std::numeric_limits<TestType>::max_exponent - 20;
   const bool is_symmetric = GENERATE(true, false);
+  const auto version = GENERATE(kernels::Version::for_gpus, kernels::Version::for_cpus);
+  CAPTURE(version);
   const auto values_of = [&](const HostArray& a, Lie lie) {
     const kernels::Workspace workspace({a.rows});
     const DeviceArray<TestType> matrix(stream, is_symmetric ? upper_of(a, NAN) : a, lie),
         values(stream, filled(a.rows, 1, 5));
-    (is_symmetric ? kernels::eigenvalues<TestType> : kernels::singular_values<TestType>)(stream, matrix.view(),
-                                                                                         values.vector(), workspace);
+    kernels::spectrum<TestType>(stream, matrix.view(), is_symmetric, values.vector(), workspace, version);
     return values.fetch();
   };
   for (const Index n : {1, 2, 3, 4, 5, 33, 130, 259}) {

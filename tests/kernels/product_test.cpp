@@ -1,5 +1,5 @@
+#include <tributary/kernels/product_cpu.hpp>
 #include <tributary/kernels/product_thin.hpp>
-#include <tributary/kernels/product_tiled.hpp>
 #include <tributary/kernels/tuning.hpp>
 
 #include "arrays.hpp"
@@ -41,8 +41,8 @@ TEMPLATE_TEST_CASE("every version of the product equals BLAS, in every layout", 
   }
 }
 
-TEMPLATE_TEST_CASE("every tile of the table is right, whole and cut, on a rectangle and a triangle", "[kernels]", float,
-                   double) {
+TEMPLATE_TEST_CASE("every tile, and the panels, are right, whole and cut, on a rectangle and a triangle", "[kernels]",
+                   float, double) {
   using Array = DeviceArray<TestType>;
   const auto stream = make_streams(1).front();
   constexpr Index n = 261, depth = 1203;
@@ -50,11 +50,19 @@ TEMPLATE_TEST_CASE("every tile of the table is right, whole and cut, on a rectan
   // One takes every tile whole, seven cut those left over, and many cut all.
   for (const int multiprocessors : {1, 7, many_multiprocessors}) {
     const kernels::Workspace workspace({}, multiprocessors);
-    for (std::size_t tile = 0; tile < kernels::tuning::tiles<TestType>.size(); ++tile) {
+    constexpr std::size_t panels = kernels::tuning::tiles<TestType>.size();
+    for (std::size_t tile = 0; tile <= panels; ++tile) {
       for (const bool is_upper : {false, true}) {
         const Array operand(stream, a, lies[(tile + multiprocessors) % 2]), c(stream, filled(n, n, 1));
         const auto lines = kernels::transposed(operand.view());
-        kernels::multiply_tiled<TestType>(stream, {lines, lines, c.view(), 1, 5, is_upper}, workspace, tile);
+        const kernels::Product<TestType> product{lines, lines, c.view(), 1, 5, is_upper};
+        if (tile < panels) {
+          kernels::multiply_tiled(stream, product, workspace, tile);
+        } else {
+          kernels::multiply_in_panels(stream, "test", product, multiprocessors,
+                                      reinterpret_cast<TestType*>(workspace.partials().data()),
+                                      workspace.partials().size());
+        }
         CAPTURE(multiprocessors, tile, is_upper);
         CHECK(distance(c.fetch(), {n, n, [&](Index i, Index j) { return is_upper && i > j ? 1 : gram(i, j) + 5; }}) ==
               0);
@@ -100,10 +108,14 @@ TEMPLATE_TEST_CASE("the matrix-vector product equals BLAS, both ways", "[kernels
       const auto a = whole(rows, cols, 5), x = whole(cols, 1, 6), product = times(a, x);
       for (const auto lie : lies) {
         const TestType beta = lie == Lie::by_rows ? 0 : 2;
-        const Array matrix(stream, a, lie), in(stream, x), out(stream, filled(rows, 1, beta == 0 ? NAN : 1));
-        kernels::multiply_vector<TestType>(stream, matrix.view(), in.vector(), beta, out.vector(), workspace);
-        CAPTURE(rows, cols, lie);
-        CHECK(distance(out.fetch(), scaled_sum(1, product, beta)) == 0);
+        const Array matrix(stream, a, lie), in(stream, x);
+        for (const auto version : {kernels::Version::for_gpus, kernels::Version::for_cpus}) {
+          const Array out(stream, filled(rows, 1, beta == 0 ? NAN : 1));
+          kernels::multiply_vector<TestType>(stream, matrix.view(), in.vector(), beta, out.vector(), workspace,
+                                             version);
+          CAPTURE(rows, cols, lie, version);
+          CHECK(distance(out.fetch(), scaled_sum(1, product, beta)) == 0);
+        }
       }
     }
   }
