@@ -33,7 +33,10 @@ void set_watched(ncclComm_t handle, bool is_watched) {
     for (const auto one : handles) {
       ncclResult_t status = ncclSuccess;
       ncclCommGetAsyncError(one, &status);
-      if (status != ncclSuccess && status != ncclInProgress) return describe(status, "NCCL");
+#if NCCL_VERSION_CODE >= 21400
+      if (status == ncclInProgress) continue;
+#endif
+      if (status != ncclSuccess) return describe(status, "NCCL");
     }
     return "";
   });

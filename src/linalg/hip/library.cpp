@@ -44,8 +44,11 @@ template <class Real>
 Library<Real>::Library(const Stream& stream, bool /*factorises*/) : state_(std::make_unique<State>(stream)) {
   check(rocblas_create_handle(&state_->handle), "rocblas_create_handle");
   check(rocblas_set_stream(state_->handle, device::native(stream.instance())), "rocblas_set_stream");
-  // Atomic sums would change the last bits from run to run.
+  // Atomic sums would change the last bits from run to run. rocBLAS 4 marks this call to announce a new default.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
   check(rocblas_set_atomics_mode(state_->handle, rocblas_atomics_not_allowed), "rocblas_set_atomics_mode");
+#pragma clang diagnostic pop
 }
 
 template <class Real>
