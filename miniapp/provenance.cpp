@@ -1,5 +1,6 @@
 #include "provenance.hpp"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -79,6 +80,16 @@ std::string utc_now() {
   return text.data();
 }
 
+/// On a CPU newer than itself, OpenBLAS falls back on its oldest kernels.
+bool has_stale_blas() {
+#ifdef __x86_64__
+  const auto core = reinterpret_cast<const char* (*)()>(dlsym(RTLD_DEFAULT, "openblas_get_corename"));
+  return core != nullptr && std::string_view(core()) == "Prescott" && __builtin_cpu_supports("avx2");
+#else
+  return false;
+#endif
+}
+
 std::vector<std::string> build_warnings() {
   std::vector<std::string> warnings;
   if (!build::is_optimised) {
@@ -93,6 +104,11 @@ std::vector<std::string> build_warnings() {
     warnings.emplace_back(
         "this machine has a GPU, but this Kokkos has no back end for it, so everything runs on the CPU; "
         "see docs/building.md");
+  }
+  if (device::build().runs_on_host && has_stale_blas()) {
+    warnings.emplace_back(
+        "OpenBLAS runs its SSE3 kernels on this CPU, so the vendor path is several times too slow; use a newer "
+        "OpenBLAS, or set OPENBLAS_CORETYPE to Haswell (for AVX2) or SkylakeX (for AVX-512)");
   }
   if (device::is_profiled()) {
     warnings.emplace_back("a Kokkos tool is loaded; unless it opts out of global fences, they erase all overlap");

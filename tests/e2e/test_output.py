@@ -6,6 +6,7 @@ import re
 import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from harness import RANKS, ROOT, command, execute, info, on_gpu, run, run_deck
@@ -108,3 +109,14 @@ def test_a_terminal_gets_one_line_of_progress():
     )
     shown = os.read(ours, 65536).decode()
     assert "[1/1] logreg: the timing\r\x1b[K" in shown
+
+
+def test_an_openblas_that_does_not_know_the_cpu_is_named():
+    def said(core):
+        return run("logreg --rows 100 --repeat 1", env={"OPENBLAS_CORETYPE": core, "OPENBLAS_VERBOSE": "2"})
+
+    stale = said("Prescott")
+    if on_gpu() or "Core: Prescott" not in stale.err or " avx2 " not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("needs a CPU with AVX2, and an OpenBLAS that chooses its kernels as it starts")
+    assert re.search("Warning +OpenBLAS runs its SSE3 kernels.*OPENBLAS_CORETYPE", stale.out)
+    assert "SSE3" not in said("Haswell").out
