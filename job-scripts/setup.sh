@@ -40,10 +40,7 @@ install_packages() {
     "${as_root[@]}" apt-get update -qq >&2 || note "the package lists could not be updated; trying those at hand"
     local package offered=() status=0
     for package in "$@"; do
-      # Where Kokkos has a package of its own, that is newer than the one in Trilinos, and has no Kokkos Kernels.
-      if [[ $package == libtrilinos-kokkos-* ]] && is_offered libkokkos-dev; then
-        [[ $package == *kernels* ]] || offered+=(libkokkos-dev)
-      elif is_offered "$package"; then
+      if is_offered "$package"; then
         offered+=("$package")
       else
         note "this system has no package $package: $(advice_for "$package")"

@@ -1,9 +1,6 @@
 """What job-scripts/setup.sh installs and advises, against a mock of apt."""
 
-import pytest
 from job_support import SCRIPTS, clean_environment, execute
-
-KOKKOS = "libtrilinos-kokkos-dev libtrilinos-kokkos-kernels-dev"
 
 
 def install(folder, offered, wanted):
@@ -18,12 +15,6 @@ def install(folder, offered, wanted):
     script = f'source "{SCRIPTS}/setup.sh"; install_packages {wanted}'
     done = execute("bash", "-c", script, env=clean_environment(PATH=f"{folder}:/usr/bin:/bin"))
     return done, (folder / "calls").read_text().splitlines()[-1].partition("--no-install-recommends ")[2]
-
-
-@pytest.mark.parametrize(("offered", "taken"), [(KOKKOS, KOKKOS), (f"libkokkos-dev {KOKKOS}", "libkokkos-dev")])
-def test_the_newest_kokkos_is_taken(tmp_path, offered, taken):
-    done, installed = install(tmp_path, offered, KOKKOS)
-    assert (done.returncode, installed) == (0, taken)
 
 
 def test_a_package_that_the_system_lacks_gets_advice_and_the_rest_are_installed(tmp_path):
