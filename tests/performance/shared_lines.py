@@ -18,8 +18,8 @@ MACROS = {
 }
 GPUS = ["CUDA", "HIP", "SYCL"]
 USERS = {
-    r"_cpu\.|product_thin|linalg/host/": ["CPU"],
-    r"_gpu\.|logistic_(long|wide)|lookup_link|linalg/gpu/": GPUS,
+    r"_cpu\.|product_thin|lanes|linalg/host/": ["CPU"],
+    r"_gpu\.|logistic_(long|wide)|lookup_link|product_tiled|linalg/gpu/": GPUS,
     r"linalg/cuda/": ["CUDA"],
     r"linalg/hip/": ["HIP"],
     r"linalg/sycl/": ["SYCL"],
