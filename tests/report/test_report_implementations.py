@@ -14,7 +14,7 @@ def spectrum(**times):
 
 @pytest.fixture
 def files(tmp_path):
-    kernels = case("s/linalg=kokkos-kernels", 8, workload="svd", parameters={"linalg": "kokkos-kernels"})
+    (kernels,) = spectrum(**{"kokkos-kernels": 8})
     first = [*spectrum(vendor=1, portable=2, plain=10), kernels]
     second = [*spectrum(vendor=5, portable=4, plain=40), {**kernels, "status": "skipped"}]
     return write(tmp_path / "a.json", first), write(tmp_path / "b.json", second, device="=" + MARKUP)
@@ -26,7 +26,7 @@ def test_each_implementation_is_held_to_the_best_on_each_platform(files):
     assert lines == [
         "svd plain 0.4% 10.0% 1.0% / 10.0% 0.2% / 10.0%",
         "svd tuned portable 3.3% 66.7% 5.0% / 50.0% 2.5% / 100.0%",
-        "svd Kokkos Kernels 0.0% 0.0% n/a / 12.5% skipped",
+        "svd Kokkos Kernels 0.0% 0.0% 1.2% / 12.5% skipped",
         "svd vendor 3.3% 88.9% 10.0% / 100.0% 2.0% / 80.0%",
     ]
 
@@ -50,15 +50,27 @@ def test_two_problems_of_a_workload_are_told_apart(tmp_path):
 
 
 def test_the_csv_is_that_of_the_p3_library(files, tmp_path):
-    assert report("portability", *files, "--csv", tmp_path / "p3.csv").returncode == 0
-    header, *rows = csv.reader((tmp_path / "p3.csv").open())
+    assert report("portability", *files, "--p3", tmp_path / "p3").returncode == 0
+    header, *rows = csv.reader((tmp_path / "p3" / "01-svd.csv").open())
     assert header == ["problem", "platform", "application", "app eff", "arch eff"] and len(rows) == 8
     assert rows[2] == ["svd", "GPU (Cuda), 1 rank", "tuned portable", "0.5", "0.05"]
     assert rows[5][1].startswith("'=<script>") and rows[5][2:] == ["Kokkos Kernels", "0.0", "0.0"]
-    refused = report("portability", *files, "--csv", files[0])
-    assert refused.returncode == 2 and "would overwrite an input" in refused.stderr
-    alone = report("portability", write(tmp_path / "c.json", [case("x")]), "--csv", tmp_path / "none.csv")
+    refused = report("portability", *files, "--p3", files[0])
+    assert refused.returncode == 2 and "cannot write" in refused.stderr
+    alone = report("portability", write(tmp_path / "c.json", [case("x")]), "--p3", tmp_path / "none")
     assert alone.returncode == 2 and "inputs/portability.toml" in alone.stderr
+
+
+def test_each_problem_has_its_own_csv_with_no_empty_cell(tmp_path):
+    cached = [case(name, efficiency=None, parameters={"variant": name}) for name in ("plain", "fused")]
+    results = write(tmp_path / "a.json", [*spectrum(vendor=1, portable=2), *cached])
+    assert report("portability", results, "--p3", tmp_path).returncode == 0
+    tables = {path.name: list(csv.reader(path.open())) for path in tmp_path.glob("*.csv")}
+    assert {name: rows[0][-1] for name, rows in tables.items()} == {
+        "01-svd.csv": "arch eff",
+        "02-logreg.csv": "app eff",
+    }
+    assert all(all(row) and len(row) == len(rows[0]) for rows in tables.values() for row in rows)
 
 
 def test_the_page_has_a_cascade_and_saves_it_as_pdf(files, tmp_path):

@@ -21,7 +21,7 @@ from .nodes import ReportError, read_json
 from .portability import portability, print_portability
 from .reading import is_trace, parse_run, read_files
 from .results import DRIFT
-from .text import printable
+from .text import file_name, printable
 
 
 def refuse_to_overwrite(output: Path, inputs: Iterable[str | Path], flag: str = "-o") -> None:
@@ -100,14 +100,17 @@ def run_compare(options: argparse.Namespace) -> int:
 def run_portability(options: argparse.Namespace) -> int:
     runs = read_files(options.files)[0]
     result = portability(runs)
-    if options.csv:
-        refuse_to_overwrite(options.csv, [run.path for run in runs], "--csv")
+    if options.p3:
         if not result.contests:
-            raise ReportError("--csv needs a problem solved by two implementations; run inputs/portability.toml")
-        try:
-            write_p3(result.contests, options.csv)
-        except OSError as error:
-            raise ReportError(f"cannot write {options.csv}: {error.strerror}") from error
+            raise ReportError("--p3 needs a problem solved by two implementations; run inputs/portability.toml")
+        for number, contest in enumerate(result.contests, 1):
+            path = options.p3 / file_name(number, contest.name, "csv")
+            refuse_to_overwrite(path, [run.path for run in runs], "--p3")
+            try:
+                options.p3.mkdir(parents=True, exist_ok=True)
+                write_p3(contest, path)
+            except OSError as error:
+                raise ReportError(f"cannot write {path}: {error.strerror}") from error
     print_portability(result, options.cases)
     return 0
 
@@ -146,7 +149,7 @@ def make_parser() -> argparse.ArgumentParser:
     figure = commands.add_parser("portability", help="each implementation's performance portability over the platforms")
     figure.add_argument("files", nargs="+", metavar="FILE", help=files)
     figure.add_argument("--cases", action="store_true", help="also list every case")
-    figure.add_argument("--csv", type=Path, metavar="OUT.csv", help="also write a table for the P3 Analysis Library")
+    figure.add_argument("--p3", type=Path, metavar="FOLDER", help="also write CSV files for the P3 Analysis Library")
     figure.set_defaults(run=run_portability)
 
     past = commands.add_parser("history", help="each case over time, and the run at which it changed")

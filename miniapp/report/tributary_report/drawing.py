@@ -113,6 +113,7 @@ def name_points(axes: Any, chart: Lines) -> int:
 
 def draw_cascade(axes: Any, chart: Cascade) -> float:
     count, height = max(map(len, chart.steps.values())), 2.4
+    size = min(9, 150 / count)
     places, below = range(1, count + 1), {"xycoords": axes.get_xaxis_transform(), "textcoords": "offset points"}
     for row, (name, steps) in enumerate(chart.steps.items()):
         # An implementation has one colour in every figure.
@@ -126,8 +127,9 @@ def draw_cascade(axes: Any, chart: Cascade) -> float:
         label = f"{name}: {means[-1]:.0f}%"
         axes.annotate(label, (0.5, 0), (-4, down), ha="right", size=9, color=COLOURS[kind], **below)
         for place, (_, number) in zip(places, steps):
-            axes.annotate(str(number), (place, 0), (0, down), ha="center", size=9, color=COLOURS[kind], **below)
+            axes.annotate(str(number), (place, 0), (0, down), ha="center", size=size, color=COLOURS[kind], **below)
     axes.set(xlim=(0.5, count + 0.5), ylim=(0, 104), xticks=places, xlabel=chart.x.label, ylabel="Efficiency (%)")
+    axes.tick_params(axis="x", labelsize=size)
     axes.grid(axis="y")
     return height
 

@@ -139,17 +139,21 @@ def implementations(runs: list[Run]) -> Section:
     return section
 
 
-def write_p3(found: list[Contest], path: Path) -> None:
-    """As the P3 Analysis Library loads it, which refuses an efficiency above 1."""
+def write_p3(contest: Contest, path: Path) -> None:
+    """For the P3 Analysis Library, which takes one problem at a time, and no efficiency that is missing or above 1."""
 
     def as_text(words: str) -> str:
         return "'" * words.lstrip().startswith(tuple("=+-@")) + text.printable(words)
 
+    rows = [
+        (platform, name, entry)
+        for name, entries in contest.entries.items()
+        for platform, entry in zip(contest.platforms, entries)
+    ]
+    is_rated = all(entry.architectural is not None for *_, entry in rows)
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(["problem", "platform", "application", "app eff", "arch eff"])
-        for contest in found:
-            for name, entries in contest.entries.items():
-                for platform, entry in zip(contest.platforms, entries):
-                    share = "" if entry.architectural is None else min(entry.architectural, 1.0)
-                    table.writerow([as_text(contest.name), as_text(platform), name, entry.application, share])
+        table.writerow(["problem", "platform", "application", "app eff", *["arch eff"] * is_rated])
+        for platform, name, entry in rows:
+            shares = [entry.application, *[min(entry.architectural or 0.0, 1.0)] * is_rated]
+            table.writerow([as_text(contest.name), as_text(platform), name, *shares])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import re
 from collections import Counter
 from pathlib import Path
 
@@ -62,8 +61,7 @@ def draw_all(sections: list[Section], folder: Path | None, kind: str) -> dict[in
         rendered = render(chart, {"svg", kind} if folder else {"svg"})
         images[id(chart)] = "data:image/svg+xml;base64," + base64.b64encode(rendered["svg"]).decode()
         if folder:
-            name = re.sub("[^a-z0-9]+", "-", chart.title.lower())[:60].strip("-")
-            (folder / f"{number:02}-{name}.{kind}").write_bytes(rendered[kind])
+            (folder / text.file_name(number, chart.title, kind)).write_bytes(rendered[kind])
     return images
 
 

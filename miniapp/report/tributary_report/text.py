@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 
@@ -54,3 +55,7 @@ def printable(text: str) -> str:
 def table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows)]
     return "\n".join(printable("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows)
+
+
+def file_name(number: int, title: str, suffix: str) -> str:
+    return f"{number:02}-{re.sub('[^a-z0-9]+', '-', title.lower())[:60].strip('-')}.{suffix}"
