@@ -35,7 +35,7 @@ if(Kokkos_FOUND AND TRIBUTARY_KOKKOS_KERNELS)
   # The system's would bring the system's Kokkos.
   find_package(KokkosKernels CONFIG QUIET HINTS "${Kokkos_DIR}/../KokkosKernels" NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH)
   if(KokkosKernels_FOUND AND Kokkos_VERSION VERSION_GREATER_EQUAL 4 AND NOT TARGET Kokkos::kokkoskernels
-     AND NOT TARGET KokkosKernels::kokkoskernels)
+     AND NOT TARGET KokkosKernels::all_libs)
     message(FATAL_ERROR "The Kokkos Kernels in ${KokkosKernels_DIR} was not built with the Kokkos in ${Kokkos_DIR}. "
                         "Set KokkosKernels_ROOT to one that was, or TRIBUTARY_KOKKOS_KERNELS=OFF, in a new build folder.")
   elseif(KokkosKernels_FOUND)

@@ -10,6 +10,6 @@ if(NOT TARGET Tributary::kokkos)
   else()
     # Trilinos gives the second name.
     target_link_libraries(Tributary::kokkos INTERFACE $<TARGET_NAME_IF_EXISTS:Kokkos::kokkoskernels>
-                          $<TARGET_NAME_IF_EXISTS:KokkosKernels::kokkoskernels> Kokkos::kokkos)
+                          $<TARGET_NAME_IF_EXISTS:KokkosKernels::all_libs> Kokkos::kokkos)
   endif()
 endif()

@@ -12,7 +12,11 @@ std::string format_arguments(fmt::string_view pattern, fmt::format_args argument
 /// fmt::format, compiled once: as a header-only library, fmt otherwise doubles the build time of each file.
 template <class... Arguments>
 std::string formatted(fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
+#if FMT_VERSION >= 100000
+  return format_arguments(pattern.get(), fmt::make_format_args(arguments...));
+#else
   return format_arguments(pattern, fmt::make_format_args(arguments...));
+#endif
 }
 
 template <class Items>
