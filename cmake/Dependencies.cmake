@@ -24,6 +24,12 @@ function(tributary_feature option result obstacle)
   endif()
 endfunction()
 
+# nvcc cannot compile the files that are meant for the host's compiler.
+if(CMAKE_CXX_COMPILER MATCHES "nvcc_wrapper$")
+  message(FATAL_ERROR "CXX is nvcc_wrapper. Set it to the host's compiler, such as g++, in a new build folder: "
+                      "Kokkos itself sends its files to nvcc.")
+endif()
+
 find_package(Kokkos CONFIG QUIET)
 tributary_require(Kokkos_FOUND Kokkos "libtrilinos-kokkos-dev libtrilinos-kokkos-kernels-dev" Kokkos_ROOT)
 if(Kokkos_FOUND AND Kokkos_VERSION VERSION_LESS 4.1 AND NOT (Kokkos_DEVICES STREQUAL "SERIAL" AND Kokkos_VERSION VERSION_GREATER_EQUAL 3.4))

@@ -84,6 +84,14 @@ def test_configure_stops_with_the_reason(tmp_path, flag, message):
     assert message in " ".join(execute(line, status=1).err.split())
 
 
+def test_configure_refuses_nvcc_wrapper_as_the_compiler(tmp_path):
+    wrapper = tmp_path / "nvcc_wrapper"
+    wrapper.write_text('#!/bin/sh\nexec c++ "$@"\n')
+    wrapper.chmod(0o755)
+    line = ["cmake", "-S", str(ROOT), "-B", str(tmp_path / "build"), f"-DCMAKE_CXX_COMPILER={wrapper}"]
+    assert "CXX is nvcc_wrapper" in execute(line, status=1).err
+
+
 def test_configure_goes_on_without_kokkos_kernels_and_says_what_is_skipped(tmp_path):
     flag = "-DCMAKE_DISABLE_FIND_PACKAGE_KokkosKernels=ON"
     said = execute(
