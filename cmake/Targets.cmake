@@ -12,6 +12,10 @@ target_compile_options(tributary_settings INTERFACE -Wall -Wextra -Wshadow -Wno-
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 sees overlapping copies in ordinary string concatenation (its bug 105329).
   target_compile_options(tributary_settings INTERFACE -Wno-restrict)
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    # It takes any reference that a lookup returns for one into the lookup's temporary key.
+    target_compile_options(tributary_settings INTERFACE -Wno-dangling-reference)
+  endif()
   if(CMAKE_UNITY_BUILD)
     # It then takes each source file for a header.
     target_compile_options(tributary_settings INTERFACE -Wno-subobject-linkage)
