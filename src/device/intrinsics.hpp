@@ -25,10 +25,13 @@ KOKKOS_FORCEINLINE_FUNCTION int kept(int value) {
   return value;
 }
 
+/// Kokkos's level for a team's scratch memory. On a CPU both are ordinary memory, but Kokkos 5 holds level 0 to 32 KiB.
+inline constexpr int scratch_level = runs_on_host ? 1 : 0;
+
 /// The start of the team's scratch memory, aligned to 16 bytes. CUDA's compiler is told what kind of memory that is,
 /// since it has faster instructions than memory at large.
 KOKKOS_FORCEINLINE_FUNCTION char* scratch_of(const Team& team) {
-  auto* const start = static_cast<char*>(team.team_shmem().get_shmem(0));
+  auto* const start = static_cast<char*>(team.team_scratch(scratch_level).get_shmem(0));
 #ifdef __CUDA_ARCH__
   return static_cast<char*>(__cvta_shared_to_generic(
       static_cast<unsigned>(kept((static_cast<int>(__cvta_generic_to_shared(start)) + 15) & ~15))));

@@ -83,7 +83,8 @@ void launch_crews(const Stream& stream, const char* label, Index crews, const Ke
   if (crews == 0) return;
   Kokkos::TeamPolicy<ExecutionSpace, Kokkos::LaunchBounds<Kernel::workers, Kernel::resident>> policy(
       stream.instance().space, static_cast<int>(crews), runs_on_host ? 1 : int{Kernel::workers});
-  launch(stream, label, policy.set_scratch_size(0, Kokkos::PerTeam(int{Kernel::scratch_bytes})), kernel);
+  policy.set_scratch_size(device::scratch_level, Kokkos::PerTeam(int{Kernel::scratch_bytes}));
+  launch(stream, label, policy, kernel);
 }
 
 /// The sum of `term(i)` for `Count` values of i from `first`, as a balanced tree.
