@@ -85,12 +85,15 @@ SharedFile gunzip(const InputFile& file) {
   Expansion expansion(file.path());
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> stream(gzdopen(::dup(file.descriptor()), "rb"), gzclose);
   if (!stream) refuse("cannot read {}: {}", file.path(), std::strerror(errno));
-  expansion.fill(
-      [&](char* bytes, std::size_t room) { return gzread(stream.get(), bytes, static_cast<unsigned>(room)); },
-      [&] { return gzoffset(stream.get()); });
-  int status = Z_OK;
-  gzerror(stream.get(), &status);
-  if (status != Z_OK) refuse_damaged(file, status == Z_BUF_ERROR ? "unexpected end of file" : zError(status));
+  // zlib 1.3.2 forgets at the next read that the file ended early.
+  const auto read = [&](char* bytes, std::size_t room) {
+    const int count = gzread(stream.get(), bytes, static_cast<unsigned>(room));
+    int status = Z_OK;
+    gzerror(stream.get(), &status);
+    if (status != Z_OK) refuse_damaged(file, status == Z_BUF_ERROR ? "unexpected end of file" : zError(status));
+    return count;
+  };
+  expansion.fill(read, [&] { return gzoffset(stream.get()); });
   return expansion.finish();
 }
 
