@@ -7,6 +7,7 @@
 #include <map>
 #include <numbers>
 
+#include <tributary/device/activity.hpp>
 #include <tributary/device/random.hpp>
 #include <tributary/io/format.hpp>
 
@@ -252,6 +253,7 @@ const std::string& vendor_fault(Calls calls) {
   const auto [entry, is_new] = faults.try_emplace(calls);
   auto& fault = entry->second;
   if (!is_new || calls == Calls::none) return fault;
+  const device::Region region("tributary::linalg::probe");
   const auto stream = make_streams(1).front();
   const auto note_first = [&](const std::vector<Probed>& all, const char* precision) {
     for (const auto& one : all) {

@@ -14,7 +14,7 @@ def options_of(name):
     rows = []
     for entry in re.split(r"\n\s{2,10}(?=-)", text)[1:]:
         flags, value, meaning = re.match(
-            r"(\S+(?:,\s+-\S+)*)(?: \[?([A-Z]+|\S+\|[^\s\]]+)\]?)?\s+(.*)", entry, re.S
+            r"([^\s,]+(?:,\s*-[^\s,]+)*)(?: \[?([A-Z]+|\S+\|[^\s\]]+)\]?)?\s+(.*)", entry, re.S
         ).groups()
         flags = ", ".join(re.split(r",\s*", flags))
         rows.append(

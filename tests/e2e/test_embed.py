@@ -114,19 +114,19 @@ def test_more_batches_than_are_kept_pass(tmp_path, ranks):
 
 def test_device_memory_follows_the_placement(tmp_path):
     case = {
-        "vocab": 400_000,
+        "vocab": 500_000,
         "embedding_dim": 64,
         "batch_size": 2,
         "batches": 1,
         "placement": PLACEMENTS,
-        "linalg": dense_paths()[1],  # a library, which needs no workspace
+        "linalg": dense_paths()[1],  # a library, which needs little workspace or none
         "comm": "mpi-staged",
     }
     done = run_deck(tmp_path, "embed", {"table": case}, ranks=2)
     seen = audit(tmp_path, {"table": {"workload": "embed", **case}}, ranks=2)
 
     def tables(sizes):
-        return sorted({round(int(size) / (400_000 * 64 * 4), 1) for size in sizes})
+        return sorted({round(int(size) / (500_000 * 64 * 4), 1) for size in sizes})
 
     # The tables that the ranks really allocate, and the most of them on a device.
     expected = {

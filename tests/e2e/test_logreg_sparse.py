@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
-from harness import SABOTEUR, assert_all_passed, audit, run, run_deck
+from harness import SABOTEUR, assert_all_passed, audit, dense_paths, run, run_deck
 from numpy.testing import assert_allclose
 from test_honesty import breaches
 from test_logreg import BOTH, newton
+
+
+def variants():
+    return ["fused", *["unfused"] * ("kokkos-kernels" in dense_paths()), "plain"]
 
 
 def write_libsvm(path, x, labels, first_index=1):
@@ -33,7 +37,7 @@ def test_files_match_numpy_in_every_storage(tmp_path, ranks):
         np.save(tmp_path / f"{name}.npy", array)
     at = {"coefficients": "beta.npy", "intercept": True}
     cases = {
-        "libsvm": {"input": "x.svm", "storage": ["dense", "sparse"], "variant": "all", **at},
+        "libsvm": {"input": "x.svm", "storage": ["dense", "sparse"], "variant": variants(), **at},
         "market": {"input": "x.mtx", "labels": "y.npy", **at},
         "array": {"input": "x.npy", "labels": "y.npy", "storage": "sparse", **at},
         "fit": {"input": "x.svm", "intercept": True, "fit": True, "l2": 0.5},
@@ -53,10 +57,10 @@ def test_files_match_numpy_in_every_storage(tmp_path, ranks):
 def test_generated_rows_are_one_problem_everywhere(tmp_path):
     shape = {"rows": 3001, "cols": 200, "nonzeros": 9, "distribution": ["uniform", "zipf"], "intercept": True}
     cases = {
-        "sparse": {**shape, "variant": "all", **BOTH},
-        "again": {**shape, "variant": "all", "repeat": 3, **BOTH},
+        "sparse": {**shape, "variant": variants(), **BOTH},
+        "again": {**shape, "variant": variants(), "repeat": 3, **BOTH},
         "dense": {**shape, "storage": "dense"},
-        "few": {"rows": [1, 2], "cols": [1, 50], "nonzeros": 1, "storage": "sparse", "variant": "all"},
+        "few": {"rows": [1, 2], "cols": [1, 50], "nonzeros": 1, "storage": "sparse", "variant": variants()},
         "full": {"rows": 50, "cols": 10, "nonzeros": 5},
         "wide": {"rows": 100, "cols": 1e6, "nonzeros": 3},
     }
@@ -75,7 +79,7 @@ def test_generated_rows_are_one_problem_everywhere(tmp_path):
 def test_regular_columns_pass_the_check(tmp_path):
     rows = np.arange(300_000)
     np.save(tmp_path / "x.npy", np.c_[0.7 * np.eye(2)[rows % 2], np.full(len(rows), 0.1), rows > 1000])
-    case = {"input": "x.npy", "storage": "sparse", "variant": "all", "intercept": True, **BOTH}
+    case = {"input": "x.npy", "storage": "sparse", "variant": variants(), "intercept": True, **BOTH}
     assert_all_passed(run_deck(tmp_path, "logreg", {"regular": case}))
 
 
@@ -98,18 +102,19 @@ def test_wide_fits(tmp_path):
     assert found["two"]["results"]["separable"] and "1101 and 1102" in " ".join(found["two"]["notes"])
 
 
-SMALL = {"sparse": {"workload": "logreg", "rows": 500, "cols": 100, "nonzeros": 5, "variant": "all"}}
+def small():
+    return {"sparse": {"workload": "logreg", "rows": 500, "cols": 100, "nonzeros": 5, "variant": variants()}}
 
 
 def test_a_timed_step_keeps_the_rules(tmp_path):
-    seen = audit(tmp_path, SMALL, ranks=2, flags="--repeat 2")
-    assert [breaches(kinds) for kinds in seen.values()] == [set()] * 3
+    seen = audit(tmp_path, small(), ranks=2, flags="--repeat 2")
+    assert [breaches(kinds) for kinds in seen.values()] == [set()] * len(variants())
 
 
 @pytest.mark.parametrize("sabotage", ["tributary::logreg::sums", "idle"])
 def test_the_check_can_fail(tmp_path, sabotage):
-    done = run_deck(tmp_path, "", SMALL, status=1, program=SABOTEUR, env={"SABOTAGE": sabotage})
-    assert [case["status"] for case in done.cases.values()] == ["failed"] * 3
+    done = run_deck(tmp_path, "", small(), status=1, program=SABOTEUR, env={"SABOTAGE": sabotage})
+    assert [case["status"] for case in done.cases.values()] == ["failed"] * len(variants())
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_every_deck_is_valid_and_has_expected_results(tmp_path, deck):
     assert [
         text
         for text in outcomes.values()
-        if not re.search("memory a rank|has .* free|no NCCL|at least \\d+ ranks", text)
+        if not re.search("memory a rank|has .* free|no NCCL|no Kokkos Kernels|at least \\d+ ranks", text)
     ] == []
     assert sized.status == (3 if "free;" in sized.out else 0)
 

@@ -39,6 +39,8 @@ void note(const std::string& kind, const std::string& label) {
 
 void note_memory(const SpaceHandle& space, const std::string& label, std::int64_t change) {
   if (!label.starts_with("tributary::") || current_case.empty()) return;
+  // The vendor's library is probed once in a run, and that memory is free again before the case takes its own.
+  if (regions.back() == "tributary::linalg::probe") return;
   const bool is_on_host = std::string(space.name).find("Host") != std::string::npos;
   for (const auto& kind : {std::string("bytes"), std::string(is_on_host ? "host bytes" : "device bytes")}) {
     const auto key = std::string(current_case).append("\t").append(kind);
