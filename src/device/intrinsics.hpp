@@ -31,7 +31,7 @@ inline constexpr int scratch_level = runs_on_host ? 1 : 0;
 /// The start of the team's scratch memory, aligned to 16 bytes. CUDA's compiler is told what kind of memory that is,
 /// since it has faster instructions than memory at large.
 KOKKOS_FORCEINLINE_FUNCTION char* scratch_of(const Team& team) {
-  auto* const start = static_cast<char*>(team.team_scratch(scratch_level).get_shmem(0));
+  auto* const start = static_cast<char*>(team.team_scratch(int{scratch_level}).get_shmem(0));
 #ifdef __CUDA_ARCH__
   return static_cast<char*>(__cvta_shared_to_generic(
       static_cast<unsigned>(kept((static_cast<int>(__cvta_generic_to_shared(start)) + 15) & ~15))));
