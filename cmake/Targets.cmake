@@ -68,6 +68,12 @@ if(TRIBUTARY_HAS_NCCL)
   target_link_libraries(tributary PRIVATE "${NCCL_LIBRARY}")
 endif()
 
+# The C library has iconv, but conda's header of that name hides it, and needs a library of its own.
+find_library(ICONV_LIBRARY iconv)
+if(ICONV_LIBRARY)
+  target_link_libraries(tributary PRIVATE "${ICONV_LIBRARY}")
+endif()
+
 if(TRIBUTARY_HAS_ARCHIVES)
   target_link_libraries(tributary PRIVATE LibArchive::LibArchive ZLIB::ZLIB)
   target_link_libraries(tributary_host PRIVATE LibArchive::LibArchive ZLIB::ZLIB)

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from harness import SABOTEUR, assert_all_passed, audit, has_nccl, run, run_deck, transports
+from harness import SABOTEUR, assert_all_passed, audit, has_nccl, on_gpu, run, run_deck, transports
 
 PARTED = ["allgather", "reducescatter", "alltoall", "alltoallv", "gather", "scatter"]
 PATTERNS = ["allreduce", "broadcast", "reduce", "sendrecv", *PARTED]
@@ -113,7 +113,8 @@ def test_what_cannot_run_is_refused_with_its_cause(flags, message):
 
 
 def test_a_rank_that_stops_is_missed_by_its_own_group():
-    flags = "collective --comm mpi --count 64 --split 'MOD 2' --timeout 2"
+    timeout = 10 if on_gpu() else 2  # four ranks take seconds to open one GPU
+    flags = f"collective --comm mpi --count 64 --split 'MOD 2' --timeout {timeout}"
     done = run(flags, 4, status=3, program=SABOTEUR, env={"SABOTAGE": "stop"})
     assert "a rank of group 1 (ranks 1, 3) has stopped" in done.messages[0]
 
