@@ -113,6 +113,10 @@ def has_nccl():
     return info().results["provenance"]["nccl"] is not None
 
 
+def has_archives():
+    return not (PROGRAM.exists() and b"this build has no libarchive" in PROGRAM.read_bytes())
+
+
 def transports():
     return ["mpi", "mpi-staged"] + [name for name in ("nccl", "ccl") if info().results["provenance"][name]]
 

@@ -11,14 +11,12 @@ import zipfile
 
 import numpy as np
 import pytest
-from harness import PROGRAM, command, execute, run_deck, text_file
+from harness import command, execute, has_archives, run_deck, text_file
 
 MATRIX = np.array([[1.0, 0, 2], [0, 0, 3], [0, 0, 0], [4, 5, 0], [0, 7, 1]])
 CSV = "".join(",".join(map(str, row)) + "\n" for row in MATRIX).encode()
 
-needs_archives = pytest.mark.skipif(
-    PROGRAM.exists() and b"this build has no libarchive" in PROGRAM.read_bytes(), reason="built without libarchive"
-)
+needs_archives = pytest.mark.skipif(not has_archives(), reason="built without libarchive")
 
 
 def saved(folder, files):

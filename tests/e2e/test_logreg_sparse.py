@@ -1,15 +1,21 @@
 """logreg on sparse rows."""
 
+import functools
+
 import numpy as np
 import pytest
-from harness import SABOTEUR, assert_all_passed, audit, dense_paths, run, run_deck
+from harness import SABOTEUR, assert_all_passed, audit, run, run_deck
 from numpy.testing import assert_allclose
 from test_honesty import breaches
 from test_logreg import BOTH, newton
 
 
+@functools.cache
 def variants():
-    return ["fused", *["unfused"] * ("kokkos-kernels" in dense_paths()), "plain"]
+    """`unfused` needs Kokkos Kernels, with its sparse component."""
+    (case,) = run("logreg --rows 9 --nonzeros 1 --variant unfused --repeat 1", status=None).cases.values()
+    is_absent = case["status"] == "skipped" and "Kokkos Kernels" in case["reason"]
+    return ["fused", *["unfused"] * (not is_absent), "plain"]
 
 
 def write_libsvm(path, x, labels, first_index=1):
