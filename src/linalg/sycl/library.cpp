@@ -4,6 +4,7 @@
 #include <oneapi/mkl/blas.hpp>
 #include <oneapi/mkl/lapack.hpp>
 #include <set>
+#include <vector>
 
 #include <tributary/device/kernels.hpp>
 
@@ -33,11 +34,13 @@ template <class Real>
 struct Library<Real>::State {
   explicit State(const Stream& stream) : queue(stream.instance().space.sycl_queue()), scratch(stream) {}
 
-  /// Calls `routine` with a workspace of `size`. oneMKL throws where LAPACK would give a status.
+  /// Calls `routine` with a workspace of `size`. oneMKL throws where LAPACK would give a status. It must be told to
+  /// wait even on an in-order queue: on a CPU device, potrf otherwise reads the matrix before it is written.
   template <class Work, class Routine>
   void solve(std::int64_t size, int* failed, Routine routine) {
     try {
-      routine(scratch.room_for<Work>(size), size);
+      Work* const work = scratch.room_for<Work>(size);
+      routine(work, size, std::vector<sycl::event>{queue.ext_oneapi_submit_barrier()});
     } catch (const lapack::computation_error&) {
       queue.fill(failed, 1, 1);
     }
