@@ -18,6 +18,7 @@ struct Properties {
   std::string card = {};                ///< the bus address, where one card may hold several devices, as under MIG
   bool has_own_memory = false;          ///< not so on a CPU, or an APU such as the MI300A
   int index = 0;                        ///< among the visible devices, on CUDA and HIP
+  bool is_sycl_cpu = false;             ///< a CPU that serves as a SYCL device
 };
 
 /// What this build of Kokkos is.

@@ -14,7 +14,8 @@ def test_every_type_and_operation(tmp_path, ranks):
     done = run_deck(tmp_path, "allreduce", cases, ranks)
     assert len(done.cases) == 78 * len(transports())
     left = [case["reason"] for case in done.cases.values() if case["status"] != "passed"]
-    assert left == ["on one rank, NCCL cannot scale 8-bit floats"] * (4 if has_nccl() and ranks == 1 else 0)
+    by_nccl = ["on one rank, NCCL cannot scale 8-bit floats"] * (4 if has_nccl() and ranks == 1 else 0)
+    assert left == by_nccl + ["oneCCL reduces no 8-bit floats"] * (12 if "ccl" in transports() else 0)
     for case in (case for case in done.cases.values() if case["status"] == "passed"):
         results = case["results"]
         assert results["wrong"] == 0
@@ -34,8 +35,10 @@ def test_a_command_line_of_nccl_tests_gives_one_table():
         4096,
         16384,
     ]
-    nccl = done.cases["allreduce/comm=nccl/bytes=1024"]
-    if not has_nccl():
+    nccl = done.cases.get("allreduce/comm=nccl/bytes=1024")
+    if "ccl" in transports():
+        assert nccl is None and "ccl time" in header
+    elif not has_nccl():
         assert (nccl["status"], nccl["reason"]) == ("skipped", "this build has no NCCL")
     elif done.results["provenance"]["shared_device"]:
         assert nccl["status"] == "skipped" and "--nccl-shared-gpu" in nccl["reason"]

@@ -42,9 +42,10 @@ def test_every_pattern_in_and_out_of_place(tmp_path, ranks):
         "tuned": {**how, "count": 999, "streams": 2, "rotate": 3, "unalign": 1, "iters": 2, "agg-iters": 2},
     }
     done = run_deck(tmp_path, "collective", cases, ranks)
-    assert_all_passed(done)
-    assert {case["results"]["pattern"] for case in done.cases.values()} == set(PATTERNS)
-    for case in done.cases.values():
+    ran = [case for case in done.cases.values() if case["reason"] != "oneCCL reduces no 8-bit floats"]
+    assert [(case["id"], case["reason"]) for case in ran if case["status"] != "passed"] == []
+    assert {case["results"]["pattern"] for case in ran} == set(PATTERNS)
+    for case in ran:
         results, pattern = case["results"], case["parameters"]["pattern"]
         assert (results["wrong"], results["group_size"], results["groups"]) == (0, ranks, 1)
         assert case["name"] == "tuned" or results["bytes"] == moved(pattern, case["parameters"]["bytes"], ranks)
@@ -121,7 +122,7 @@ def test_a_rank_that_stops_is_missed_by_its_own_group():
 
 def test_what_only_nccl_can_tune_is_noted_beside_mpi():
     done = run("collective --count 64 -G 2 -R 1 -x 0 -n 3 --repeat 2 --nccl-shared-gpu", 2)
-    mpi, nccl = done.cases["collective/comm=mpi"], done.cases["collective/comm=nccl"]
+    mpi, nccl = done.cases["collective/comm=mpi"], done.cases.get("collective/comm=nccl")
     assert [note.split()[0] for note in mpi["notes"]] == ["--cudagraph", "--local-register", "--cta-policy"]
     assert "of 6 queued" in mpi["results"]["timing_rule"]
     assert not has_nccl() or "of 6 replayed from a graph" in nccl["results"]["timing_rule"]

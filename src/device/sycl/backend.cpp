@@ -78,6 +78,7 @@ Properties backend::query_properties() {
   facts.uuid = device.has(sycl::aspect::ext_intel_device_info_uuid)
                    ? spell_uuid(device.get_info<sycl::ext::intel::info::device::uuid>().data())
                    : "device-" + std::to_string(Kokkos::device_id());
+  facts.is_sycl_cpu = device.is_cpu();
   facts.has_own_memory = !device.is_cpu();
   facts.multiprocessors = static_cast<int>(device.get_info<sycl::info::device::max_compute_units>());
   if (device.has(sycl::aspect::ext_intel_gpu_eu_count_per_subslice)) {

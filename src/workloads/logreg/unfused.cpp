@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <tributary/comm/world.hpp>
+#include <tributary/device/runtime.hpp>
 #include <tributary/kernels/elementwise.hpp>
 #include <tributary/kernels/logistic_arrays.hpp>
 
@@ -64,7 +65,8 @@ void Unfused<Real>::find_margins(linalg::Matrix<const Real> transposed, const Re
 template <class Real>
 void Unfused<Real>::add_gradient(linalg::Matrix<const Real> transposed, const Real* residuals, Vector<Real> gradient) {
   constexpr const char* label = "tributary::logreg::gradient";
-  if (path_ != linalg::Path::kokkos_kernels && (path_ != linalg::Path::vendor || !runs_on_host))
+  const bool is_on_cpu = runs_on_host || device::properties().is_sycl_cpu;
+  if (path_ != linalg::Path::kokkos_kernels && (path_ != linalg::Path::vendor || !is_on_cpu))
     return dense_->multiply_vector(label, linalg::Op::none, transposed, residuals, 1, gradient.data());
   const Index cols = transposed.rows, piece = piece_for(transposed.cols);
   const Vector<Real> term(piece_.data(), cols), lost(piece_.data() + cols, cols);
