@@ -1,6 +1,17 @@
 import numpy as np
 import pytest
-from harness import RANKS, assert_all_passed, dense_paths, on_gpu, public_data, run, run_deck, text_file, transports
+from harness import (
+    RANKS,
+    assert_all_passed,
+    backend,
+    dense_paths,
+    on_gpu,
+    public_data,
+    run,
+    run_deck,
+    text_file,
+    transports,
+)
 from numpy.testing import assert_allclose
 
 KNOWN = {
@@ -136,6 +147,7 @@ def test_the_results_say_whose_code_ran(tmp_path):
         cases["large"] = {"rows": 2100, "cols": 2100, "condition": 2}
     done = run_deck(tmp_path, "svd", cases)
     assert_all_passed(done)
+    solver = {"Cuda": "cuSOLVER", "HIP": "rocSOLVER", "SYCL": "oneMKL"}.get(backend(), "host LAPACK")
     for case in done.cases.values():
         makers = dict(line.split(": ") for line in case["results"]["routines"])
         notes, path = " ".join(case["notes"]), case["parameters"]["linalg"]
@@ -144,9 +156,10 @@ def test_the_results_say_whose_code_ran(tmp_path):
             assert ("LAPACK" in spectrum, "LAPACK" in notes) == (case["name"] == "vectors",) * 2
             assert ("plain" in makers.get("add_gram", path)) == (path == "plain")
         elif path == "vendor" and on_gpu() and case["name"] != "vectors":
-            assert spectrum in notes and spectrum.startswith("cuSOLVER" if case["name"] == "large" else "Tributary")
+            is_resident = backend() == "Cuda" and case["name"] != "large"
+            assert spectrum in notes and spectrum.startswith("Tributary" if is_resident else solver)
         else:
-            assert spectrum == ("cuSOLVER" if path == "vendor" and on_gpu() else "host LAPACK")
+            assert spectrum == (solver if path == "vendor" else "host LAPACK")
 
 
 def test_public_matrices(tmp_path):
