@@ -19,6 +19,8 @@ class TributaryCheck(rfm.RunOnlyRegressionTest):
     valid_prog_environs = ["*"]
     time_limit = "30m"
     sourcesdir = None
+    executable_opts: list[str]
+    num_tasks: int
     program = variable(str, value=next((str(path) for path in PROGRAMS if path.exists()), "tributary"))
     options = variable(str, value="")
 
