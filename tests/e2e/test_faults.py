@@ -100,6 +100,12 @@ def test_the_gpu_is_chosen_before_mpi_starts():
     )
 
 
+def on_each_rank(ranks, script, *arguments, status):
+    """A script with the program in $0, and $rank. Debian 13's mpiexec crashes on a line with several programs."""
+    script = "rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$SLURM_PROCID}}; " + script
+    return execute([*LAUNCHER, "-n", str(ranks), "sh", "-c", script, str(PROGRAM), *map(str, arguments)], status)
+
+
 @pytest.mark.parametrize(
     ("words", "stale"),
     [
@@ -116,13 +122,13 @@ def test_the_gpu_is_chosen_before_mpi_starts():
 )
 def test_a_file_that_differs_between_ranks_is_refused(tmp_path, words, stale):
     """Each rank has its own folder, as it would have its own node's disk."""
-    launch = []
     for rank in range(3):
         (folder := tmp_path / str(rank)).mkdir()
         for name, text in {"table": "1,0 / 2,1 / 3,{}", "list": "0 / 1 / {}"}.items():
             text_file(folder / name, text.format(int(name == stale and rank == 1)))
-        launch += [":", "-n", "1", "-wdir", str(folder), str(PROGRAM), *words.split(), "--repeat", "1", "--no-limits"]
-    done = execute([*LAUNCHER, *launch[1:]], status=2 if stale else 0)
+    done = on_each_rank(
+        3, f'cd "$1/$rank" && exec "$0" {words} --repeat 1 --no-limits', tmp_path, status=2 if stale else 0
+    )
     pattern = rf"--\w+ {stale} differs between ranks: the copy of rank 1 \(on \S+\) is not that of ranks 0,2;"
     assert [bool(re.search(pattern, message)) for message in done.messages] == [True] * bool(stale)
 
@@ -132,8 +138,7 @@ def test_help_prints_once():
 
 
 def test_ranks_with_different_options_are_refused():
-    one, other = (["-n", "1", str(PROGRAM), "logreg", "--rows", rows] for rows in ("100", "200"))
-    (message,) = execute([*LAUNCHER, *one, ":", *other], status=2).messages
+    (message,) = on_each_rank(2, 'exec "$0" logreg --rows $((100 + 100 * rank))', status=2).messages
     assert '"rows = 100"' in message and '"rows = 200"' in message
 
 
