@@ -119,7 +119,7 @@ def test_device_memory_follows_the_placement(tmp_path):
         "batch_size": 2,
         "batches": 1,
         "placement": PLACEMENTS,
-        "linalg": dense_paths()[1],  # a library, which needs little workspace or none
+        "linalg": dense_paths()[1],
         "comm": "mpi-staged",
     }
     done = run_deck(tmp_path, "embed", {"table": case}, ranks=2)
@@ -137,8 +137,11 @@ def test_device_memory_follows_the_placement(tmp_path):
         "mapped": ([1], 0),
         "rebroadcast": ([1, 2], 2),
     }
+    # A GPU maker's library is allowed a workspace, which is all that the host's placement leaves on the device.
+    has_workspace = on_gpu() and case["linalg"] == "vendor"
+    workspace = done.cases["table/placement=host"]["results"]["device_bytes"] if has_workspace else 0
     for placement, (anywhere, on_device) in expected.items():
         name = f"table/placement={placement}"
         assert tables(seen[name]["bytes"]) == anywhere, name
-        assert tables([done.cases[name]["results"]["device_bytes"]]) == [on_device], name
+        assert tables([done.cases[name]["results"]["device_bytes"] - workspace]) == [on_device], name
         assert not on_gpu() or tables(seen[name]["device bytes"])[-1] == on_device, name

@@ -36,7 +36,8 @@ void Event::record(const Stream& stream) {
 }
 
 void Event::hold(const Stream& stream) const {
-  if (state_->event) native(stream.instance()).ext_oneapi_submit_barrier({*state_->event});
+  // Not a barrier: on a CPU device, a call of oneMKL after one that names events can overtake the queue's earlier work.
+  if (state_->event) native(stream.instance()).single_task(*state_->event, [] {});
 }
 
 void Event::block() const {
