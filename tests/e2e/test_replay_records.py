@@ -105,6 +105,21 @@ def test_prefetches_the_host_and_gloo_keep_their_waits(tmp_path):
             assert step_microseconds(case, operation) == pytest.approx(step, abs=90), (name, operation)
 
 
+def test_the_hosts_time_leaves_out_what_the_profiler_added(tmp_path):
+    def recorded(cost):
+        """The host runs 200 operators of 10 us, each inside one that only calls it, before it launches anything."""
+        trace = Trace()
+        for _ in range(200):
+            trace.add("cpu_op", "aten::t", trace.now, 10 + cost)
+            trace.add("cpu_op", "aten::transpose", trace.now + cost / 2, 10)
+            trace.now += 10 + 2 * cost
+        trace.wait(trace.call("allreduce", 8, 700)), trace.kernel(10), trace.synchronise(), trace.end_step()
+        return trace.write(tmp_path / f"{cost}.json")
+
+    for name, case in replay(tmp_path, {f"cost-{cost}": recorded(cost) for cost in (0.01, 1, 3)}).cases.items():
+        assert step_microseconds(case, 500) == pytest.approx(2530, abs=40), name
+
+
 def test_the_three_records_of_a_job_agree(tmp_path):
     for rank in range(4):
         mixed_trace(rank).write(tmp_path / "traces" / f"worker{3 - rank}.pt.trace.json")

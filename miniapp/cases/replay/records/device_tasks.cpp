@@ -1,6 +1,7 @@
 // Turns the activities of a GPU into tasks. Kernels that follow each other on a stream, with no wait between them,
 // become one task. The host gets a stream of its own, so that no task starts before the host could have launched it.
-// That stream's clock leaves out the time in which the recorded host was blocked.
+// That stream's clock leaves out the time in which the recorded host was blocked, and the time that the profiler
+// added.
 #include <algorithm>
 #include <utility>
 
@@ -11,6 +12,7 @@ namespace {
 
 // In microseconds: a gap up to this long between two queued kernels is the cost of starting the second.
 constexpr double longest_kernel_gap = 10;
+constexpr double least_unprofiled_share = 0.5;
 constexpr int host_stream = -1;
 
 /// For each activity, the fraction of its time that it would have had the GPU to itself, if the kernels that ran at
@@ -39,6 +41,8 @@ class DeviceTaskBuilder {
  public:
   DeviceTaskBuilder(const TracedStep& step, DeviceStep device) : step_(step), device_(std::move(device)) {
     for (const auto& wait : device_.host_waits) blocked_.push_back(blocked_.back() + wait.end - wait.start);
+    const double working = step.window.end - step.window.start - blocked_.back();
+    if (working > 0) unprofiled_share_ = std::max(1 - step.profiler_time / working, least_unprofiled_share);
   }
 
   std::vector<Task> build() {
@@ -82,7 +86,7 @@ class DeviceTaskBuilder {
     const auto& waits = device_.host_waits;
     const auto next = std::partition_point(waits.begin(), waits.end(), [&](auto& wait) { return wait.start < time; });
     const double to_come = next == waits.begin() ? 0 : std::max(next[-1].end - time, 0.0);
-    return time - step_.window.start - blocked_[next - waits.begin()] + to_come;
+    return unprofiled_share_ * (time - step_.window.start - blocked_[next - waits.begin()] + to_come);
   }
 
   void make_pieces() {
@@ -182,6 +186,7 @@ class DeviceTaskBuilder {
   const TracedStep& step_;
   DeviceStep device_;
   std::vector<double> blocked_{0};  // the time in the first so many of the host's waits
+  double unprofiled_share_ = 1;     // of the host's working time
   std::vector<Piece> pieces_;
   std::vector<int> piece_of_;  // by activity
   std::map<int, const Piece*> last_on_stream_;

@@ -208,6 +208,25 @@ RankRecord identify_rank(const JsonValue& job, const TracedCalls& calls, const s
   return record;
 }
 
+/// A low estimate of the time that the profiler added to the host's work in `window`. Many operators only call one
+/// other, as aten::t calls aten::transpose, so what they add to its time is the cost of recording one event. Other
+/// operators add more, so this takes the lower quartile.
+double profiler_time_in(const TraceEvents& events, TraceSpan window) {
+  constexpr std::size_t least_samples = 100;
+  constexpr double greatest_cost = 10;  // microseconds; longer times are the operators' own work
+  const auto operators = starting_in(events.operators, window);
+  std::vector<double> added;
+  for (std::size_t i = 1; i < operators.size(); ++i) {
+    const auto &outer = operators[i - 1], &inner = operators[i];
+    if (inner.end <= outer.end) added.push_back((outer.end - outer.start) - (inner.end - inner.start));
+  }
+  if (added.size() < least_samples) return 0;
+  const auto quartile = added.begin() + std::ssize(added) / 4;
+  std::nth_element(added.begin(), quartile, added.end());
+  const auto recorded = static_cast<double>(operators.size() + starting_in(events.runtime, window).size());
+  return std::min(*quartile, greatest_cost) * recorded;
+}
+
 [[noreturn]] void refuse_without_size(const TracedCall& traced, const std::string& path) {
   if (!traced.call->pattern) {
     io::refuse(
@@ -282,6 +301,7 @@ RankRecord record_of_trace(const TraceEvents& events, const JsonValue& header, c
     auto& seconds = record.operation_seconds[marks[i].number.value_or(i)] = {};
     for (const auto index : kept) seconds.push_back(1e-6 * (others[index].run.end - others[index].run.start));
   }
+  step.profiler_time = profiler_time_in(events, mark);
   record.tasks = events.device.empty() ? infer_host_tasks(events, step) : infer_device_tasks(events, step);
   return record;
 }

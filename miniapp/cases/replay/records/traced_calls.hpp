@@ -44,6 +44,7 @@ struct TracedStep {
   std::vector<TracedCall> calls = {};
   std::vector<Operation> operations = {};  ///< of each call
   std::vector<TraceSpan> waits = {};
+  double profiler_time = 0;  ///< how much of the host's time went into recording it
 };
 
 /// The tasks of a step of a job that computes on a GPU, and of one that computes on the host.
