@@ -109,7 +109,7 @@ Placement::Placement(const World& world) : world_(world), node_(world.node_handl
     if (library.empty() && transport.is_built && transport.has_progress_thread) library = transport.library;
   }
   if (const auto warning = progress_thread_warning(library, cpus_per_rank);
-      warning && world.size() > 1 && !is_shared_) {
+      warning && world.size() > 1 && !shares_cores) {
     warnings_.push_back(*warning);
   }
   if (world.any(!on_host && !shares_gpus && !is_partitioned_ && world.local_size() > 1 &&
