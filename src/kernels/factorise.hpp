@@ -30,6 +30,12 @@ void apply_q(const Stream& stream, MatrixView<const Real> a, ConstVector<Real> t
 template <class Real>
 void eigenvalues(const Stream& stream, MatrixView<const Real> g, Vector<Real> values, const Workspace& workspace);
 
+/// Queues the same eigenvalues, and their eigenvectors as the columns of `v`. It needs a workspace with `eigenvectors`,
+/// and is tuned only for GPUs.
+template <class Real>
+void eigenvectors(const Stream& stream, MatrixView<const Real> g, Vector<Real> values, MatrixView<Real> v,
+                  const Workspace& workspace);
+
 /// Queues the singular values of square `a`, with the order and accuracy of `eigenvalues`. A singular value of zero may
 /// come out negative by a rounding error.
 template <class Real>

@@ -13,6 +13,7 @@ class Workspace {
     Index order = 0;     ///< the order for `eigenvalues` and `singular_values`; the most columns for `qr` and `apply_q`
     Index qr_rows = 0;   ///< the most rows for `qr` and `apply_q`
     Index partials = 0;  ///< the least size of `partials()`, for a caller that needs more than these kernels do
+    bool eigenvectors = false;  ///< whether `eigenvectors` will be called, up to that order
   };
 
   Workspace() : Workspace(Capacity{}) {}
@@ -46,13 +47,14 @@ class Workspace {
   /// The working memory of a factorisation. These throw, naming `kernel`, if the matrix exceeds the Capacity.
   double* spectrum_memory(const char* kernel, Index cols) const;
   double* qr_memory(const char* kernel, Index rows, Index cols) const;
+  double* eigenvector_memory(const char* kernel) const;  ///< what `eigenvectors` needs beside `spectrum_memory`
 
  private:
   Capacity capacity_;
   int multiprocessors_;
   MatrixUnits matrix_units_ = kernels::matrix_units();
   mutable bool used_matrix_units_ = false;
-  Buffer<double> partials_, row_partials_, factors_;
+  Buffer<double> partials_, row_partials_, factors_, eigenvectors_;
   struct Graphs;
   std::shared_ptr<Graphs> graphs_;
 };

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <tributary/kernels/elementwise.hpp>
 #include <tributary/kernels/factorise.hpp>
 #include <tributary/kernels/product.hpp>
 #include <tributary/linalg/elementwise.hpp>
@@ -9,7 +10,7 @@
 namespace tributary::linalg {
 namespace {
 
-/// The path of Tributary's own Kokkos kernels. Only `svd` and `eigenvectors` are left to the host's LAPACK.
+/// The path of Tributary's own Kokkos kernels. Only `svd` is left to the host's LAPACK, and on a CPU `eigenvectors`.
 template <class Real>
 class Portable final : public LapackDense<Real> {
  public:
@@ -19,7 +20,7 @@ class Portable final : public LapackDense<Real> {
 
   Portable(const Stream& on, const Capacity& capacity, bool with_plain_product, bool matrix_units)
       : LapackDense<Real>(on, {capacity.vectors ? capacity.cols : 0, 0, capacity.vectors}),
-        workspace_({capacity.cols, capacity.qr_rows}),
+        workspace_({capacity.cols, capacity.qr_rows, 0, capacity.vectors && !runs_on_host}),
         product_(with_plain_product ? kernels::Version::plain : kernels::tuned) {
     if (!matrix_units) workspace_.set_matrix_units({});
   }
@@ -27,7 +28,8 @@ class Portable final : public LapackDense<Real> {
   bool used_matrix_units() const override { return workspace_.used_matrix_units(); }
 
   const char* provider(Routine routine, Index cols) const override {
-    if (routine == Routine::svd || routine == Routine::eigenvectors) return LapackDense<Real>::provider(routine, cols);
+    if (routine == Routine::svd || (routine == Routine::eigenvectors && runs_on_host))
+      return LapackDense<Real>::provider(routine, cols);
     const bool is_product = routine == Routine::multiply || routine == Routine::add_gram;
     return is_product && product_ == kernels::Version::plain ? "Tributary's plain Kokkos" : "Tributary's Kokkos";
   }
@@ -64,6 +66,13 @@ class Portable final : public LapackDense<Real> {
 
   void eigenvalues(Out g, Real* values, int* failed) override {
     kernels::eigenvalues<Real>(stream(), view_of(g), Vector<Real>(values, g.cols), workspace_);
+    fail_unless_finite(stream(), values, failed);
+  }
+
+  void eigenvectors(Out g, Real* values, Out v, Out vt, int* failed) override {
+    if (runs_on_host) return LapackDense<Real>::eigenvectors(g, values, v, vt, failed);
+    kernels::eigenvectors<Real>(stream(), view_of(g), Vector<Real>(values, g.cols), view_of(v), workspace_);
+    kernels::copy<Real>(stream(), view_of(v, Op::transpose), view_of(vt));
     fail_unless_finite(stream(), values, failed);
   }
 

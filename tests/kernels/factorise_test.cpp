@@ -1,5 +1,6 @@
 #include <tributary/kernels/factorise.hpp>
 #include <tributary/kernels/factorise/band.hpp>
+#include <tributary/linalg/dense.hpp>
 
 #include "arrays.hpp"
 
@@ -53,6 +54,40 @@ HostArray lapack_spectrum(HostArray a, bool is_symmetric) {
 
 double max_magnitude(const HostArray& a) {
   return distance(a, filled(a.rows, a.cols, 0));
+}
+
+/// Matrices whose eigenvalues are distinct, repeated, graded, or closer than rounding can tell apart. Both precisions
+/// hold them exactly.
+std::vector<HostArray> hard_symmetric_matrices(Index n) {
+  const auto random = random_matrix(n, n, 13), rank_two = integer_matrix(2, n, 14);
+  const HostArray full(n, n, [&](Index i, Index j) { return random(std::min(i, j), std::max(i, j)); });
+  const auto glued_wilkinson = [](Index i, Index j) {
+    return i == j ? std::abs(i % 21 - 10.0) : std::abs(i - j) > 1 ? 0 : std::max(i, j) % 21 == 0 ? 0x1p-45 : -1;
+  };
+  return {full,
+          blas_product(rank_two, rank_two, "T"),
+          {n, n, [&](Index i, Index j) { return std::ldexp(full(i, j), -i % 30 - j % 30); }},
+          {n, n, [](Index i, Index j) { return i == j ? i % 3 - 1 : 0; }},
+          {n, n, [&](Index i, Index j) { return i == j ? 1 : std::ldexp(full(i, j), -50); }},
+          {n, n, [](Index i, Index j) { return i == j                 ? 2
+                                               : std::abs(i - j) == 1 ? -1
+                                                                      : 0; }},
+          {n, n, glued_wilkinson},
+          filled(n, n, 0),
+          filled(n, n, 0.75)};
+}
+
+template <class Real>
+void check_eigenpairs(const HostArray& a, const HostArray& values, const HostArray& v) {
+  const Index n = a.rows;
+  const double tolerance = 4 * rounding<Real> + 50 * rounding<double>;
+  CHECK(std::is_sorted(values.values.rbegin(), values.values.rend()));
+  // The reflectors of a constant matrix are constant too, so the rounding errors of their dot products do not cancel.
+  const bool is_constant = std::adjacent_find(a.values.begin(), a.values.end(), std::not_equal_to()) == a.values.end();
+  const double deviation = distance(blas_product(v, v, "T"), {n, n, [](Index i, Index j) { return i == j ? 1 : 0; }});
+  CHECK(deviation / rounding<double> <= tolerance / rounding<double> + (is_constant ? n : 0));
+  CHECK(distance(blas_product(a, v), {n, n, [&](Index i, Index j) { return v(i, j) * values(j); }}) <=
+        tolerance * max_magnitude(values));
 }
 
 }  // namespace
@@ -175,6 +210,56 @@ TEMPLATE_TEST_CASE("eigenvalues and singular values equal LAPACK's, at any scale
     auto not_finite = full;
     not_finite.values.back() = n % 2 == 0 ? NAN : INFINITY;
     CHECK(std::isnan(values_of(not_finite, Layout::column_major)(0)));
+  }
+}
+
+TEMPLATE_TEST_CASE("eigenvectors are orthonormal and satisfy their equation, however the eigenvalues cluster",
+                   "[kernels]", float, double) {
+  const auto stream = make_streams(1).front();
+  for (const Index n : {1, 2, 3, 5, 33, 64, std::is_same_v<TestType, double> ? 259 : 100}) {
+    const kernels::Workspace workspace({.order = n, .eigenvectors = true});
+    int matrix_index = 0;
+    for (const auto& a : hard_symmetric_matrices(n)) {
+      const int exponent = (matrix_index % 3 - 1) * (std::numeric_limits<TestType>::max_exponent / 3);
+      const DeviceArray<TestType> matrix(stream, upper_of(scaled_by(a, exponent), NAN), layouts[matrix_index % 3]),
+          values(stream, filled(n, 1, 5)), vectors(stream, filled(n, n, 5), layouts[matrix_index % 2]);
+      kernels::eigenvectors<TestType>(stream, matrix.view(), values.vector(), vectors.view(), workspace);
+      CAPTURE(n, matrix_index);
+      check_eigenpairs<TestType>(a, scaled_by(values.fetch(), -exponent), vectors.fetch());
+      ++matrix_index;
+    }
+    const DeviceArray<TestType> matrix(stream, filled(n, n, n % 2 == 0 ? NAN : INFINITY)),
+        values(stream, filled(n, 1, 5)), vectors(stream, filled(n, n, 5));
+    kernels::eigenvectors<TestType>(stream, matrix.view(), values.vector(), vectors.view(), workspace);
+    CHECK(std::isnan(values.fetch()(0)));
+  }
+}
+
+TEST_CASE("the vendor path's eigenvectors are right on either side of each change of kernel", "[kernels]") {
+  const auto stream = make_streams(1).front();
+  if (runs_on_host || linalg::libraries_of(linalg::Path::vendor).empty()) return;
+  for (const Index n : {127, 128, 257, 512, 513, 1000}) {
+    const auto dense = linalg::make_dense<double>(stream, linalg::Path::vendor, {n, 0, true});
+    const Buffer<double> g("test", n * n), values("test", n), v("test", n * n), vt("test", n * n);
+    const Buffer<int> failed("test", 1);
+    const auto square = [&](const Buffer<double>& buffer) { return linalg::packed(buffer.data(), n, n); };
+    const auto fetch = [&](const Buffer<double>& buffer) {
+      auto host = filled(n, buffer.size() / n, 0);
+      host.values = download(stream, buffer.data(), buffer.size());
+      return host;
+    };
+    stream.zero(failed.data(), 1);
+    int matrix_index = 0;
+    for (const auto& a : hard_symmetric_matrices(n)) {
+      upload(stream, g.data(), a.values);
+      dense->eigenvectors(square(g), values.data(), square(v), square(vt), failed.data());
+      CAPTURE(n, matrix_index);
+      const auto vectors = fetch(v);
+      check_eigenpairs<double>(a, fetch(values), vectors);
+      CHECK(distance(fetch(vt), {n, n, [&](Index i, Index j) { return vectors(j, i); }}) == 0);
+      ++matrix_index;
+    }
+    CHECK(download(stream, failed.data(), 1)[0] == 0);
   }
 }
 

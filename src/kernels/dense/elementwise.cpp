@@ -14,10 +14,20 @@ void copy(const Stream& stream, MatrixView<const Real> from, MatrixView<Real> to
   if (part == Part::symmetric) require_shape(label, "a symmetric matrix", from, cols_of(from), cols_of(from));
   // The scale is applied as two factors, because 2^exponent itself may be out of range.
   const Real first = std::ldexp(Real(1), exponent / 2), second = std::ldexp(Real(1), exponent - exponent / 2);
+  // A GPU thread takes a few columns, and loads them all before it stores any, to keep more bytes in flight.
+  constexpr int width = runs_on_host ? 1 : 4;
   for_each_entry(
-      stream, label, to, KOKKOS_LAMBDA(Index i, Index j) {
-        const bool is_zero = i >= rows_of(from) || j >= cols_of(from) || (part == Part::upper && i > j);
-        to(i, j) = is_zero ? Real(0) : (part == Part::symmetric && i > j ? from(j, i) : from(i, j)) * first * second;
+      stream, label, block(to, 0, rows_of(to), 0, ceil_div(cols_of(to), width)), KOKKOS_LAMBDA(Index i, Index group) {
+        Real entries[width];
+        for (int k = 0; k < width; ++k) {
+          const Index j = group * width + k;
+          const bool is_zero = i >= rows_of(from) || j >= cols_of(from) || (part == Part::upper && i > j);
+          entries[k] =
+              is_zero ? Real(0) : (part == Part::symmetric && i > j ? from(j, i) : from(i, j)) * first * second;
+        }
+        for (int k = 0; k < width; ++k) {
+          if (width == 1 || group * width + k < cols_of(to)) to(i, group * width + k) = entries[k];
+        }
       });
 }
 

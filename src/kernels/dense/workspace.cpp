@@ -31,6 +31,12 @@ double factors_for(Workspace::Capacity capacity) {
                   capacity.qr_rows > 0 ? panel * (capacity.qr_rows + n + panel + 1) : 0);
 }
 
+/// Three more squares, and the vectors of divide and conquer.
+double eigenvectors_for(Workspace::Capacity capacity) {
+  const double n = capacity.order;
+  return capacity.eigenvectors ? (3 * n + tuning::merge_vectors) * n : 0;
+}
+
 }  // namespace
 
 /// Defined here and not in the header, because hipcc 5.2 crashes on a std::map in a file that it compiles for the GPU.
@@ -42,12 +48,13 @@ Workspace::Workspace(Capacity capacity, int multiprocessors)
       partials_("tributary::kernels::partials", std::max(capacity.partials, partials_for(multiprocessors_))),
       row_partials_("tributary::kernels::row_partials", row_partials_for(multiprocessors_)),
       factors_("tributary::kernels::factors", static_cast<Index>(factors_for(capacity))),
+      eigenvectors_("tributary::kernels::eigenvectors", static_cast<Index>(eigenvectors_for(capacity))),
       graphs_(std::make_shared<Graphs>()) {}
 
 double Workspace::bytes(Capacity capacity) {
   const int multiprocessors = device::properties().multiprocessors;
   return (std::max(capacity.partials, partials_for(multiprocessors)) + row_partials_for(multiprocessors) +
-          factors_for(capacity) + 1) *
+          factors_for(capacity) + eigenvectors_for(capacity) + 1) *
          sizeof(double);
 }
 
@@ -65,6 +72,11 @@ double* Workspace::spectrum_memory(const char* kernel, Index cols) const {
   throw std::invalid_argument(std::string(kernel) + ": the matrix has " + std::to_string(cols) +
                               " columns, but the workspace has room for " +
                               std::to_string(std::min(capacity_.order, max_order)));
+}
+
+double* Workspace::eigenvector_memory(const char* kernel) const {
+  if (capacity_.eigenvectors) return eigenvectors_.data();
+  throw std::invalid_argument(std::string(kernel) + ": the workspace has no room for eigenvectors");
 }
 
 double* Workspace::qr_memory(const char* kernel, Index rows, Index cols) const {

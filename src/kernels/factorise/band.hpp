@@ -21,6 +21,8 @@ struct BandTask {
   MatrixView<double> a;
   Reflection previous, next;
   double *diagonal, *off_diagonal;  ///< where this step writes its entries of the band
+  /// Unless these are null, the version for GPUs also keeps u and tau here.
+  double *kept_u = nullptr, *kept_tau = nullptr;
 };
 
 /// Queues the step in the version for CPUs. The rows or the columns of `a` must be contiguous.

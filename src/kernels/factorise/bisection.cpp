@@ -60,8 +60,9 @@ class SturmCount {
     last_ = next;
   }
   KOKKOS_INLINE_FUNCTION void rescale() {
-    const double factor =
-        power_of_two_scale(compat::math::fmax(compat::math::fabs(before_), compat::math::fabs(last_)));
+    // A GPU compares the exponents as integers much sooner than the numbers.
+    const auto larger = exponent_bits(before_) > exponent_bits(last_) ? exponent_bits(before_) : exponent_bits(last_);
+    const double factor = compat::bit_cast<double>(std::uint64_t{0x7fe00000 - larger} << 32);
     before_ *= factor;
     last_ *= factor;
   }
@@ -71,17 +72,21 @@ class SturmCount {
   KOKKOS_INLINE_FUNCTION static int sign(double value) {
     return static_cast<int>(compat::bit_cast<std::uint64_t>(value) >> 63);
   }
+  KOKKOS_INLINE_FUNCTION static std::uint32_t exponent_bits(double value) {
+    return static_cast<std::uint32_t>(compat::bit_cast<std::uint64_t>(value) >> 32) & 0x7ff00000;
+  }
   double point_, before_ = 1, last_;
   int changes_;
 };
 
 /// How many of the two points `point` and `point + spacing` have fewer than `count` eigenvalues below them. The two are
-/// counted together so that they share their loads.
+/// counted together so that they share their loads, which would otherwise limit a GPU.
 KOKKOS_INLINE_FUNCTION int points_below_eigenvalue(const Vector<double>& diagonal, const Vector<double>& squares,
                                                    double point, double spacing, int count) {
   const int order = diagonal.extent_int(0);
   SturmCount low(point, diagonal(0)), high(point + spacing, diagonal(0));
   const double *entry = diagonal.data() + 1, *square = squares.data();
+#pragma unroll 4
   for (int remaining = order - 1; remaining >= 8; remaining -= 8, entry += 8, square += 8) {
 #pragma unroll
     for (int j = 0; j < 8; ++j) low.step(entry[j], square[j]), high.step(entry[j], square[j]);
@@ -90,6 +95,16 @@ KOKKOS_INLINE_FUNCTION int points_below_eigenvalue(const Vector<double>& diagona
   }
   for (int j = 0; j < (order - 1) % 8; ++j) low.step(entry[j], square[j]), high.step(entry[j], square[j]);
   return (low.below() < count ? 1 : 0) + (high.below() < count ? 1 : 0);
+}
+
+/// More lanes for each of `values` eigenvalues need fewer rounds but more work, so they pay until the device is full.
+int lanes_per_value(Index values) {
+  const auto& properties = device::properties();
+  const Index busy_lanes =
+      Index{tuning::bisect_warps_per_multiprocessor} * properties.multiprocessors * properties.lanes;
+  int lanes = properties.lanes;
+  while (lanes > 2 && lanes * values > busy_lanes) lanes /= 2;
+  return lanes;
 }
 
 }  // namespace
@@ -101,7 +116,7 @@ void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> off_di
   require_length(bisect_label, "off_diagonal", rows_of(off_diagonal), n);
   require_length(bisect_label, "values", count, min(count, n));
   if (count == 0) return;
-  const int lanes = ceil_div(device::properties().lanes, tuning::bisect_values_per_warp(concurrent_streams)),
+  const int lanes = lanes_per_value(count * concurrent_streams),
             per_team = runs_on_host ? 1 : tuning::bisect_threads / lanes;
   // Enough rounds to shrink the interval below the rounding error of a double.
   const int rounds = static_cast<int>(std::ceil(55 / std::log2(2 * lanes + 1)));

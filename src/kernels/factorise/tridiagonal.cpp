@@ -7,6 +7,7 @@
 #include <tributary/kernels/elementwise.hpp>
 #include <tributary/kernels/factorise.hpp>
 #include <tributary/kernels/factorise/band.hpp>
+#include <tributary/kernels/factorise/eigenvectors.hpp>
 #include <tributary/kernels/factorise/reflector.hpp>
 #include <tributary/kernels/factorise/tuning.hpp>
 #include <tributary/kernels/team/early_teams.hpp>
@@ -124,6 +125,9 @@ struct BandStep : BandTask {
       next.p[i] = p;
       if (Symmetric) next.dot_terms[i] = reflector.tau / 2 * p * u;
       if (i == 0) *off_diagonal = reflector.beta;
+      if (!Symmetric || kept_u == nullptr) return;
+      kept_u[i] = u;
+      if (i == 0) *kept_tau = reflector.tau;
     });
   }
 };
@@ -164,11 +168,9 @@ void load_scaled(const Stream& stream, const char* label, MatrixView<const Real>
   stream.zero(bands.vectors, 10 * bands.order);
 }
 
-/// Finds the largest eigenvalues of the tridiagonal matrix of order `length`, and undoes the scaling in them.
 template <class Real>
-void find_values(const Stream& stream, const char* label, const BandMemory& bands, Index length, Vector<Real> values) {
+void undo_scaling(const Stream& stream, const char* label, const BandMemory& bands, Vector<Real> values) {
   const Scalar<Real> magnitude(reinterpret_cast<Real*>(bands.magnitude()));
-  bisect<Real>(stream, Vector<double>(bands.diagonal, length), Vector<double>(bands.off_diagonal, length), values);
   for_each(
       stream, label, rows_of(values),
       KOKKOS_LAMBDA(Index i) { values(i) = static_cast<Real>(values(i) / power_of_two_scale(magnitude())); });
@@ -216,7 +218,40 @@ void spectrum(const Stream& stream, MatrixView<const Real> a, bool is_symmetric,
   // The version for CPUs is never captured as a graph. It is in another file, and on CUDA the first launch from a file
   // makes Kokkos copy to the device, which a capture does not allow.
   use_simd ? queue_steps() : workspace.replay(stream, label, 2 * n + (is_symmetric ? 1 : 0), queue_steps);
-  find_values(stream, label, bands, is_symmetric ? n : 2 * n, values);
+  const Index length = is_symmetric ? n : 2 * n;
+  bisect<Real>(stream, Vector<double>(bands.diagonal, length), Vector<double>(bands.off_diagonal, length), values);
+  undo_scaling(stream, label, bands, values);
+}
+
+template <class Real>
+void eigenvectors(const Stream& stream, MatrixView<const Real> g, Vector<Real> values, MatrixView<Real> v,
+                  const Workspace& workspace) {
+  constexpr const char* label = "tributary::kernels::eigenvectors";
+  const Index n = cols_of(g);
+  require_shape(label, "g", g, n, n);
+  require_shape(label, "v", v, n, n);
+  require_length(label, "values", rows_of(values), n);
+  if (n == 0) return;
+  const BandMemory bands(workspace.spectrum_memory(label, n), n);
+  double* const squares = workspace.eigenvector_memory(label);
+  const TridiagonalForm form{n, bands.diagonal, bands.off_diagonal, squares, bands.diagonal + n};
+  const device::Operation operation(stream, label);
+  load_scaled(stream, label, g, Part::symmetric, bands);
+  workspace.replay(stream, label, -n, [&] {
+    for (Index step = 0; step < n; ++step) {
+      const BandTask task{corner(bands.matrix, step + 1, step),
+                          bands.reflection(step),
+                          bands.reflection(step + 1),
+                          form.diagonal + step,
+                          form.off_diagonal + step,
+                          form.reflectors + step * (n + 1) + 1,
+                          form.tau + step};
+      queue_for_gpus<true>(stream, label, task, workspace.multiprocessors());
+    }
+  });
+  eigenvectors<Real>(stream, form, values, v,
+                     {{bands.matrix.data(), squares + n * n, squares + 2 * n * n}, squares + 3 * n * n}, workspace);
+  undo_scaling(stream, label, bands, values);
 }
 
 template <class Real>
@@ -233,6 +268,9 @@ template void spectrum(const Stream&, MatrixView<const float>, bool, Vector<floa
 template void spectrum(const Stream&, MatrixView<const double>, bool, Vector<double>, const Workspace&, Version);
 template void eigenvalues(const Stream&, MatrixView<const float>, Vector<float>, const Workspace&);
 template void eigenvalues(const Stream&, MatrixView<const double>, Vector<double>, const Workspace&);
+template void eigenvectors(const Stream&, MatrixView<const float>, Vector<float>, MatrixView<float>, const Workspace&);
+template void eigenvectors(const Stream&, MatrixView<const double>, Vector<double>, MatrixView<double>,
+                           const Workspace&);
 template void singular_values(const Stream&, MatrixView<const float>, Vector<float>, const Workspace&);
 template void singular_values(const Stream&, MatrixView<const double>, Vector<double>, const Workspace&);
 

@@ -41,10 +41,17 @@ inline constexpr int band_cpu_min_entries = 4096;
 
 /// The GPU threads of a team: its Kokkos threads times their vector lanes. It must be a multiple of the warp size.
 inline constexpr int bisect_threads = 128;
-/// The eigenvalues that share one warp, a power of two. Fewer lanes per eigenvalue need more rounds but less work in
-/// total, which pays when other streams also fill the device.
-constexpr int bisect_values_per_warp(std::int64_t concurrent_streams) {
-  return concurrent_streams > 2 ? 4 : 2;
-}
+/// The warps that keep a multiprocessor busy. With more eigenvalues than that, several share a warp.
+inline constexpr int bisect_warps_per_multiprocessor = 4;
+
+// Eigenvectors: divide_and_conquer.cpp.
+
+/// The doubles of working memory per eigenvalue. The kernels' data structures fix this.
+inline constexpr int merge_vectors = 14;
+/// The GPU threads of a team, a multiple of the warp size. Each warp takes one eigenvalue.
+inline constexpr int merge_threads = 128;
+/// Blocks of at least this order are multiplied by the tuned product, one launch each. Smaller ones share a plain
+/// kernel.
+inline constexpr int merge_min_product_width = 256;
 
 }  // namespace tributary::kernels::tuning
