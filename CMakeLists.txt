@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(Tributary VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "A Kokkos/MPI proxy app for data-parallel learning kernels")
+project(Tributary VERSION 0.2.0 LANGUAGES CXX DESCRIPTION "A Kokkos/MPI proxy app for data-parallel learning kernels")
 
 set(TRIBUTARY_REQUIRE_BACKEND "" CACHE STRING "Stop unless this is Kokkos's back end: SERIAL, OPENMP, CUDA, HIP or SYCL")
 set(TRIBUTARY_NCCL AUTO CACHE STRING "The NCCL or RCCL transport: AUTO, ON or OFF")
