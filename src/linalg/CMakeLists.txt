@@ -13,9 +13,11 @@ if(TRIBUTARY_HAS_VENDOR AND TRIBUTARY_BACKEND STREQUAL "host")
   tributary_sources(KOKKOS host/vendor.cpp)
 elseif(TRIBUTARY_HAS_VENDOR)
   tributary_sources(HOST gpu/algorithm_choice.cpp gpu/products.cpp
-                    KOKKOS gpu/gram.cpp gpu/vendor.cpp ${TRIBUTARY_BACKEND}/library.cpp ${TRIBUTARY_BACKEND}/matmul.cpp)
+                    KOKKOS gpu/eigensolver.cpp gpu/gram.cpp gpu/vendor.cpp
+                           ${TRIBUTARY_BACKEND}/library.cpp ${TRIBUTARY_BACKEND}/matmul.cpp)
   target_compile_definitions(tributary_host PRIVATE TRIBUTARY_HAS_GPU_LIBRARIES)
   if(TRIBUTARY_BACKEND STREQUAL "cuda")
-    tributary_sources(KOKKOS cuda/gram_narrow.cpp cuda/gram_wide.cpp cuda/tridiagonal.cpp)
+    tributary_sources(KOKKOS cuda/gram_medium.cpp cuda/gram_narrow.cpp cuda/gram_wide.cpp cuda/substitution.cpp
+                             cuda/tridiagonal.cpp cuda/tridiagonal_cluster.cpp cuda/tridiagonal_tiles.cpp)
   endif()
 endif()

@@ -41,6 +41,15 @@ class Checked final : public Dense<Real> {
     path_->add_gram_and_multiply(label, a, g, x, y);
   }
 
+  bool fuses_normal_product(Index cols) const override { return path_->fuses_normal_product(cols); }
+
+  void add_gram_and_normal_product(const char* label, In a, Out g, const Real* x, Real* z) override {
+    begin(Routine::add_gram, a);
+    require("g", g, a.cols, a.cols);
+    if (!fuses_normal_product(a.cols)) refuse(formatted("this path cannot fuse aT (a x) for {} columns", a.cols));
+    path_->add_gram_and_normal_product(label, a, g, x, z);
+  }
+
   void solve_right(const char* label, In r, Out b) override {
     begin(Routine::solve_right, b);
     require("r", r, b.cols, b.cols);

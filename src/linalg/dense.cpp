@@ -10,6 +10,7 @@
 #include <tributary/device/runtime.hpp>
 #include <tributary/kernels/workspace.hpp>
 #include <tributary/linalg/paths.hpp>
+#include <tributary/linalg/tuning.hpp>
 
 namespace tributary::linalg {
 
@@ -38,16 +39,16 @@ Footprint footprint_of(Path path, const Capacity& capacity, std::size_t element_
   const double work = (272 * n + 5000 + (capacity.vectors ? 4 * n * n : 0)) * size;
   const bool on_host = device::build().runs_on_host;
   if (path == Path::portable || path == Path::plain) {
-    return {kernels::Workspace::bytes({capacity.cols, capacity.qr_rows}),
+    return {kernels::Workspace::bytes({capacity.cols, capacity.qr_rows, 0, capacity.vectors && !on_host}),
             capacity.vectors ? work + (on_host ? 0 : (3 * n + 1) * n * size) : 0};
   }
   if (on_host) return {path == Path::vendor ? kernels::Workspace::bytes({}) : 0, work};
   if (path == Path::kokkos_kernels) return {0, work + (capacity.vectors ? 3 * n + 2 * rows : n + rows + 1) * n * size};
   // The vendor's libraries size their own workspaces, which stay within one QR block plus a fixed amount.
   const double scratch = (64 << 20) + (n > 0 ? 4 : 1) * kernels::Workspace::bytes({});
-  return {
-      scratch + (4 * n * n + 2 * std::pow(std::min(2 * n + 8, 2048.0), 2)) * sizeof(double) + work + rows * n * size,
-      0};
+  // The reduction to tridiagonal form keeps what does not fit on the chip in a copy of up to one triangle.
+  const double reduction = std::pow(std::min<double>(2 * n + 1024, tuning::tiles_max_order), 2) * 0.6;
+  return {scratch + (4 * n * n + (n > 0 ? reduction : 0)) * sizeof(double) + work + rows * n * size, 0};
 }
 
 template <class Real>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -42,7 +43,7 @@ enum class Op { none, transpose };
 /// Whose implementation a Dense uses.
 enum class Path {
   vendor,          ///< the GPU vendor's libraries; on a CPU, its BLAS and LAPACK
-  portable,        ///< Tributary's Kokkos kernels, entirely on the device except for `svd` and `eigenvectors`
+  portable,        ///< Tributary's Kokkos kernels, entirely on the device except for `svd`
   kokkos_kernels,  ///< the products of Kokkos Kernels, and the host's LAPACK
   plain,           ///< like portable, but with the plain versions of `multiply` and `add_gram`
 };
@@ -98,6 +99,13 @@ class Dense {
 
   /// Computes `add_gram` and y = a x. Some paths do both in one pass over `a`.
   virtual void add_gram_and_multiply(const char* label, In a, Out g, const Real* x, Real* y) = 0;
+
+  /// Whether this path has `add_gram_and_normal_product` for a matrix with that many columns.
+  virtual bool fuses_normal_product(Index /*cols*/) const { return false; }
+  /// Computes `add_gram` and adds aT (a x) to z, in one pass over `a`.
+  virtual void add_gram_and_normal_product(const char* /*label*/, In /*a*/, Out /*g*/, const Real* /*x*/, Real* /*z*/) {
+    throw std::invalid_argument("tributary::linalg::Dense: this path cannot fuse aT (a x) with the Gram product");
+  }
 
   /// The error bound of one call of `add_gram` on a matrix of `cols` columns.
   virtual kernels::GramAccuracy gram_accuracy(Index cols) const = 0;

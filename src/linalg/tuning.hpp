@@ -66,6 +66,17 @@ inline constexpr int narrow_stages = 4, narrow_max_slab_bytes = 34 << 10;
 /// it adds in global memory. They bound the rounding error.
 inline constexpr int narrow_chunk_rows = 384, narrow_chunks = 128;
 
+// CUDA only: the Gram product of up to a few hundred columns on Hopper's tensor cores, cuda/gram_medium.cpp.
+
+/// The most columns: a multiple of 32, and at most 256.
+inline constexpr int medium_max_cols = 256;
+/// The rows of a slab, 16 or 32, and the slabs in the ring buffer, at least 2. Widths for which they do not fit in
+/// shared memory are left to the other kernels.
+inline constexpr int medium_slab_rows = 32, medium_stages = 3;
+/// The rows that a warp accumulates in registers, a multiple of a slab's, and the number of such sums that it adds in
+/// global memory. They bound the rounding error.
+inline constexpr int medium_flush_rows = 512, medium_flushes = 64;
+
 // CUDA only: the Gram product of many columns on Hopper's tensor cores, cuda/gram_wide.cpp.
 
 /// The side of a block's tile, its threads, and the rows of a slab. The kernel's layout of warps is written for these
@@ -78,21 +89,33 @@ inline constexpr int wide_stages = 4;
 inline constexpr int wide_flush_rows = 2048, wide_max_rows = 1 << 20;
 /// The time of one wide tile, in tiles of the batched gemm, which load their operands from the cache twice as often.
 inline constexpr double wide_tile_cost = 3.4;
+/// The time of a tile on the diagonal, as a share of another tile's.
+inline constexpr double wide_diagonal_cost = 0.7;
 /// The time to start a block and to write its sums, in rows; and the fewest rows that are worth a block.
 inline constexpr int wide_block_overhead_rows = 200, wide_min_chunk_rows = 256;
 
-// CUDA only: the reduction to tridiagonal form in one cooperative kernel, cuda/tridiagonal.cpp.
+// CUDA only: the reduction to tridiagonal form, cuda/tridiagonal_tiles.cpp and cuda/tridiagonal_cluster.cpp.
 
-/// The largest order, and the rows that each thread holds. Their quotient is the most threads in a block: a multiple of
-/// the warp size, and at most 1,024.
-inline constexpr std::int64_t tridiagonal_max_order = 2048;
-inline constexpr int tridiagonal_rows_per_thread = 4;
-/// The neighbouring columns that form a group: a power of two from 2 to 32. Their dot products share their shuffles,
-/// and their partial sums fill one cache line.
-inline constexpr int tridiagonal_group_cols = 8;
-/// The most groups per block. One is held in registers, and the others in shared memory. A block needs a thread for
-/// each of its columns, and may have only 32 threads, which limits this times the columns of a group.
-inline constexpr int tridiagonal_max_groups = 4;
+/// The largest order. Beyond it most of the matrix is read from device memory and written back for every column, and
+/// cuSOLVER, which only reads it, is faster.
+inline constexpr std::int64_t tiles_max_order = 4800;
+/// The most rows of a block's tile, a multiple of 64. It sizes the vectors in shared memory.
+inline constexpr int tiles_max_side = 320;
+/// The kernels that finish a reduction, each of which stops at the next one's order. An order is a multiple of 32, and
+/// gives each warp a number of columns that is a power of two, up to 32. The last must have one block, as must all that
+/// GPUs without clusters are to use.
+struct ClusterStage {
+  int order, blocks, warps;
+};
+inline constexpr ClusterStage cluster_stages[] = {{512, 16, 8}, {256, 16, 4}, {128, 16, 4}, {64, 4, 4}, {32, 1, 4}};
+/// Below this order, cuSOLVER's eigenvectors take fewer launches than Tributary's.
+inline constexpr int own_eigenvectors_min_order = 128;
+
+// CUDA only: the triangular solve of a panel on tensor cores, cuda/substitution.cpp.
+
+/// The columns of a panel, a multiple of 8, and the warps of a block. A warp holds 16 rows of the panel in registers,
+/// and one block runs on each multiprocessor.
+inline constexpr int substitution_cols = 128, substitution_warps = 12;
 
 // CUDA only: cuda/library.cpp and cuda/matmul.cpp.
 

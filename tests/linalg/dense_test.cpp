@@ -78,7 +78,7 @@ TEST_CASE("products of strided matrices are right when any dimension is 1") {
 TEMPLATE_TEST_CASE("the Gram matrix of small integers is exact on every path, at every width", "", float, double) {
   const auto stream = make_streams(1).front();
   const bool on_host = device::build().runs_on_host;
-  for (const Index cols : {1, 4, 5, 8, 9, 16, 17, 31, 33, 41, 50, 63, 64, 65, 130, 200}) {
+  for (const Index cols : {1, 4, 5, 8, 9, 16, 17, 31, 33, 41, 50, 63, 64, 65, 130, 200, 256, 257}) {
     // On a GPU, enough rows for several chunks per warp and several batches of chunks.
     const Index rows = on_host || cols % 2 == 0 ? 1000 + cols / 2 % 2 : 900'001 / (cols / 64 + 1), period = 37;
     const MirroredMatrix<TestType> a(stream, rows, cols,
@@ -139,9 +139,43 @@ TEST_CASE("a wide Gram matrix and its fused matrix-vector product are exact, wha
   CHECK(wrong == 0);
 }
 
+TEST_CASE("a Gram product that also gives aT (a x) is exact, whatever the alignment, and other paths refuse it") {
+  const auto stream = make_streams(1).front();
+  const auto [rows, cols] = GENERATE(table<Index, Index>(
+      {{1, 65}, {33, 96}, {200'001, 97}, {100'002, 129}, {5000, 161}, {70'001, 200}, {70'002, 256}, {9, 257}}));
+  const auto dense = make_dense<double>(stream, paths().back(), {cols});
+  const MirroredMatrix<double> x(stream, cols, 1, [](Index i, Index) { return i % 11 - 4; });
+  MirroredMatrix<double> g(stream, cols, cols, [](Index, Index) { return 5; }),
+      z(stream, cols, 1, [](Index, Index) { return 7; });
+  if (!dense->fuses_normal_product(cols)) {
+    CHECK_THROWS_WITH(dense->add_gram_and_normal_product("test", g.matrix, g.matrix, x.matrix.data, z.matrix.data),
+                      mentions("cannot fuse"));
+    return;
+  }
+  constexpr Index period = 37;
+  const MirroredMatrix<double> a(stream, rows, cols,
+                                 [](Index i, Index j) { return std::round(3 * draw(i % period, j)); });
+  dense->add_gram_and_normal_product("test", a.matrix, g.matrix, x.matrix.data, z.matrix.data);
+  g.fetch(), z.fetch();
+  Index wrong = 0;
+  for (Index j = 0; j < cols; ++j) {
+    double expected_z = 7;
+    for (Index k = 0; k < cols; ++k) {
+      double sum = 0;
+      for (Index i = 0; i < std::min(rows, period); ++i)
+        sum += a(i, j) * a(i, k) * static_cast<double>(share_of(rows, period, i).count);
+      wrong += k > j || g(k, j) == 5 + sum ? 0 : 1;
+      expected_z += sum * x(k, 0);
+    }
+    wrong += z(j, 0) == expected_z ? 0 : 1;
+  }
+  CAPTURE(rows, cols);
+  CHECK(wrong == 0);
+}
+
 TEMPLATE_TEST_CASE("the Gram matrix, its factor and the solve give orthonormal columns", "", float, double) {
   const auto stream = make_streams(1).front();
-  const Index rows = 400, cols = GENERATE(1, 17, 130);
+  const Index cols = GENERATE(1, 17, 33, 130, 291), rows = cols > 200 ? 901 : 400;
   for (const auto path : paths()) {
     const auto dense = make_dense<TestType>(stream, path, {cols});
     MirroredMatrix<TestType> a(stream, rows, cols, draw), g(stream, cols, cols, [](Index, Index) { return 0; });
@@ -170,27 +204,32 @@ TEMPLATE_TEST_CASE("the Gram matrix, its factor and the solve give orthonormal c
   }
 }
 
-TEST_CASE("eigenvalues match a known spectrum at every order, including those too large for the CUDA reduction") {
+TEST_CASE("eigenvalues and singular values match a known spectrum on either side of each change of kernel") {
   const auto stream = make_streams(1).front();
-  const Index n = GENERATE(1, 2, 3, 9, 33, 129, 700, 1100, 2048, 2100);
+  const bool on_host = device::build().runs_on_host, is_symmetric = GENERATE(true, false);
+  const Index n = GENERATE(1, 2, 3, 9, 16, 32, 33, 64, 65, 129, 256, 257, 513, 700, 1100, 1921, 2048, 2401, 3100, 4801);
   const auto path = GENERATE(Path::portable, paths().back());
+  const Index streams = GENERATE(1, 4);
   const bool has_two_stages = n == 2048 && path == Path::vendor;  // on a CPU, LAPACK first reduces it to a band
-  if (n > (path == Path::portable ? 1100 : 700) && device::build().runs_on_host && !has_two_stages) return;
-  // min(i, j) + 1 is the inverse of a second-difference matrix.
-  const MirroredMatrix<double> a(stream, n, n, [](Index i, Index j) { return i <= j ? i + 1.0 : NAN; });
+  if (on_host && (streams > 1 || (n > 257 && !(is_symmetric && (n == 700 || has_two_stages))))) return;
+  if ((path == Path::portable && (streams > 1 || n > 2048)) || (n > 2401 && (streams > 1 || !is_symmetric))) return;
+  // min(i, j) + 1 is the inverse of a second-difference matrix, and the Gram matrix of a triangle of ones.
+  const MirroredMatrix<double> a(
+      stream, n, n, [&](Index i, Index j) { return is_symmetric ? (i <= j ? i + 1.0 : NAN) : (i <= j ? 1 : 0); });
   const Buffer<double> values("test", n);
   const Buffer<int> failed("test", 1);
-  const auto dense = make_dense<double>(stream, path, {n, 0, n % 2 == 1});
+  const auto dense = make_dense<double>(stream, path, {n, 0, n % 2 == 1, streams});
   stream.zero(failed.data(), 1);
-  dense->eigenvalues(a.matrix, values.data(), failed.data());
+  is_symmetric ? dense->eigenvalues(a.matrix, values.data(), failed.data())
+               : dense->singular_values(a.matrix, values.data(), failed.data());
   auto got = download(stream, values.data(), n);
   std::sort(got.rbegin(), got.rend());
   const auto expected = [&](Index k) {
-    return 0.25 / std::pow(std::sin((2 * k + 1) * std::numbers::pi / (4 * n + 2)), 2);
+    return std::pow(0.5 / std::sin((2 * k + 1) * std::numbers::pi / (4 * n + 2)), is_symmetric ? 2 : 1);
   };
   Index wrong = 0;
   for (Index k = 0; k < n; ++k) wrong += std::abs(got[k] - expected(k)) < 1e-14 * expected(0) ? 0 : 1;
-  CAPTURE(n);
+  CAPTURE(n, is_symmetric, path, streams);
   CHECK(wrong == 0);
 }
 

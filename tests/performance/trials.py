@@ -61,7 +61,7 @@ def logreg_trial(name: str, rows: int, cols: int, precision: str = "f64", flags:
 
 
 def shape_trial(name: str, rows: int, cols: int, paths: str, grid_width: int = 0) -> Trial:
-    command = f"svd --rows {rows} --cols {cols} --linalg {paths}"
+    command = f"svd --rows {rows} --cols {cols} --linalg {paths} --no-limits"
     return Trial(name, command, svd.GRAM_PEERS, partial(svd_inputs, rows, cols), grid_width=grid_width)
 
 

@@ -2,8 +2,8 @@
 //
 // A block accumulates one 128 x 128 tile over one chunk of rows, and each of its eight warps 64 x 32 entries of that
 // tile. Slabs of the tile's two strips of columns stream through a ring buffer in shared memory, with several
-// asynchronous copies in flight. In a tile on the diagonal, two warps would lie entirely below the diagonal, so they
-// compute the matrix-vector product a x instead.
+// asynchronous copies in flight. In a tile on the diagonal, warps skip what is below the diagonal. Two would have
+// nothing left, so they compute the matrix-vector product a x instead.
 #include <tributary/linalg/cuda/gram_wide.hpp>
 
 #include <cuda_pipeline.h>
@@ -31,6 +31,25 @@ struct Product {
   double* tiles;
   const double* x;
   double* y_parts;
+};
+
+/// A block's chunk and tile. Tiles on the diagonal take less time, so they come last, to fill the last wave evenly.
+struct Assignment {
+  __device__ Assignment(Triangle triangle, int chunks) {
+    const int on_diagonal = triangle.tiles_per_side(), above = triangle.count() - on_diagonal;
+    const int block = blockIdx.x, late = block - chunks * above;
+    if (late >= 0) {
+      chunk = late / on_diagonal;
+      position = {late % on_diagonal, late % on_diagonal};
+    } else {
+      chunk = block / above;
+      position = Triangle::position_of(block % above);
+      ++position.column;
+    }
+  }
+
+  int chunk;
+  Triangle::Position position;
 };
 
 /// One thread's part in copying slabs: `Width` rows of regularly spaced columns. Rows past the chunk are filled with
@@ -108,8 +127,9 @@ __device__ void multiply_by_x(const SlabLoader<Width>& loader, const double* col
 }
 
 /// Accumulates one warp's part of a tile. `left` and `right` point to the lane's first operands in the first slab, and
-/// `to` to its first output.
-template <int Width>
+/// `to` to its first output. The part's first column is `Shift` columns to the right of the diagonal, or more if that
+/// is 64.
+template <int Shift, int Width>
 __device__ void accumulate_tile(const SlabLoader<Width>& loader, const double* left, const double* right, int rows,
                                 double* to) {
   constexpr int steps = depth / 4;
@@ -134,9 +154,11 @@ __device__ void accumulate_tile(const SlabLoader<Width>& loader, const double* l
 #pragma unroll
         for (int i = 0; i < 8; i += 2) {
 #pragma unroll
-          for (int j = 0; j < 4; ++j)
+          for (int j = 0; j < 4; ++j) {
+            if (8 * i > Shift + 8 * j) continue;
             device::mma_16x8(sums[j][i], sums[j][i + 1], lefts[step % 2][i], lefts[step % 2][i + 1],
                              rights[step % 2][j]);
+          }
         }
         if (step == 0) loader.prefetch(slab_index + stages - 1);
       }
@@ -157,17 +179,20 @@ template <int Width>
 __global__ void __launch_bounds__(threads, 1) sum_tile(Product product) {
   extern __shared__ __align__(16) double ring[];
   const int warp = threadIdx.x / warp_size, line = threadIdx.x % warp_size / 4, term = threadIdx.x % 4;
-  const int first_row = warp / 4 * 64, first_col = warp % 4 * 32;
   const auto triangle = product.triangle;
-  const auto position = Triangle::position_of(blockIdx.x % triangle.count());
-  const Index first = blockIdx.x / triangle.count() * product.chunk_rows;
+  const Assignment assignment(triangle, gridDim.x / triangle.count());
+  const auto position = assignment.position;
+  const bool is_diagonal = position.row == position.column;
+  // Warps w and w + 4 share a tensor core. On the diagonal, this order gives each pair the same amount of work.
+  const int part = is_diagonal ? 0x54713260 >> 4 * warp & 7 : warp;
+  const int first_row = part / 4 * 64, first_col = part % 4 * 32;
+  const Index first = assignment.chunk * product.chunk_rows;
   const auto rows = static_cast<int>(kernels::min(product.chunk_rows, product.a.rows - first));
   const SlabLoader<Width> loader(product, position, first, rows, ring);
   for (int slab_index = 0; slab_index + 1 < stages; ++slab_index) loader.prefetch(slab_index);
   loader.wait_for_slab();
-  const bool is_diagonal = position.row == position.column;
   if (is_diagonal && first_row > first_col) {
-    const int half = warp % 2;
+    const int half = part % 2;
     double weights[16];
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
@@ -179,8 +204,13 @@ __global__ void __launch_bounds__(threads, 1) sum_tile(Product product) {
     return multiply_by_x(loader, ring + 64 * half * pitch, weights, rows, product.x != nullptr ? y_part : nullptr);
   }
   const double* const base = ring + line * pitch + term;
-  accumulate_tile(loader, base + first_row * pitch, base + ((is_diagonal ? 0 : side) + first_col) * pitch, rows,
-                  product.tiles + (Index{blockIdx.x} * side + first_col + 2 * term) * side + first_row + line);
+  const double *const left = base + first_row * pitch, *const right =
+                                                           base + ((is_diagonal ? 0 : side) + first_col) * pitch;
+  const Index tile = Index{assignment.chunk} * triangle.count() + Triangle::number(position.row, position.column);
+  double* const to = product.tiles + (tile * side + first_col + 2 * term) * side + first_row + line;
+  if (is_diagonal && first_col == first_row) return accumulate_tile<0>(loader, left, right, rows, to);
+  if (is_diagonal && first_col == first_row + 32) return accumulate_tile<32>(loader, left, right, rows, to);
+  accumulate_tile<64>(loader, left, right, rows, to);
 }
 
 template <int Width>

@@ -6,6 +6,7 @@
 #include <tributary/device/runtime.hpp>
 #include <tributary/kernels/product.hpp>
 #include <tributary/kernels/team/for_each_entry.hpp>
+#include <tributary/linalg/cuda/gram_medium.hpp>
 #include <tributary/linalg/cuda/gram_narrow.hpp>
 #include <tributary/linalg/cuda/gram_wide.hpp>
 #include <tributary/linalg/elementwise.hpp>
@@ -53,11 +54,30 @@ void add_tiles(const Stream& stream, Triangle triangle, Real* tiles, Index chunk
       });
 }
 
-/// The rows per chunk with which the wide kernel should finish soonest. Each multiprocessor runs one block at a time.
-[[maybe_unused]] Index fastest_chunk_rows(Index rows, Index tiles, Index max_chunks, Index multiprocessors) {
-  constexpr Index overhead = tuning::wide_block_overhead_rows;
+[[maybe_unused]] void add_vector(const Stream& stream, const double* term, double* sum, Index length) {
+  for_each(
+      stream, gram_label, length, KOKKOS_LAMBDA(Index i) { sum[i] += term[i]; });
+}
+
+/// The time of the wide kernel's blocks, in units of a whole tile's. Each multiprocessor runs one block at a time, and
+/// the shorter blocks of the diagonal come last.
+[[maybe_unused]] double wide_waves(Triangle triangle, Index chunks, Index multiprocessors) {
+  const Index whole = chunks * (triangle.count() - triangle.tiles_per_side());
+  const Index counts[] = {multiprocessors - whole % multiprocessors, whole % multiprocessors};
+  const Index full_waves = whole / multiprocessors;
+  double ends[] = {0, counts[1] > 0 ? 1.0 : 0};
+  for (Index left = chunks * triangle.tiles_per_side(); left > 0;) {
+    const int sooner = counts[1] > 0 && ends[1] < ends[0] ? 1 : 0;
+    ends[sooner] += tuning::wide_diagonal_cost;
+    left -= counts[sooner];
+  }
+  return static_cast<double>(full_waves) + std::max(ends[0], ends[1]);
+}
+
+/// The rows per chunk with which the wide kernel should finish soonest.
+[[maybe_unused]] Index fastest_chunk_rows(Index rows, Triangle triangle, Index max_chunks, Index multiprocessors) {
   const auto cost = [&](Index chunks) {
-    return ceil_div(chunks * tiles, multiprocessors) * (rows / chunks + overhead);
+    return wide_waves(triangle, chunks, multiprocessors) * (rows / chunks + tuning::wide_block_overhead_rows);
   };
   Index best = 1;
   for (Index chunks = 2; chunks <= max_chunks; ++chunks) best = cost(chunks) < cost(best) ? chunks : best;
@@ -88,6 +108,7 @@ template <class Real>
 auto Gram<Real>::method_for(Index cols) const -> Method {
   if constexpr (has_tensor_cores<Real>) {
     if (cols >= tuning::narrow_min_cols && cuda::supports_narrow_gram(cols)) return Method::narrow_cuda;
+    if (cuda::supports_medium_gram(cols)) return Method::medium;
     const Triangle wide{narrow(cols), tuning::wide_tile_side};
     const int tiles = plan_for(cols).triangle.count();
     if (tiles > few_tiles && tuning::wide_tile_cost * wide.count() < tiles &&
@@ -100,7 +121,8 @@ auto Gram<Real>::method_for(Index cols) const -> Method {
 
 template <class Real>
 const char* Gram<Real>::provider(Index cols) const {
-  const std::array names{"Tributary's Kokkos", "Tributary's CUDA", "Tributary's CUDA", library_names().blas};
+  const std::array names{"Tributary's Kokkos", "Tributary's CUDA", "Tributary's CUDA", "Tributary's CUDA",
+                         library_names().blas};
   return names[static_cast<int>(method_for(cols))];
 }
 
@@ -122,6 +144,10 @@ kernels::GramAccuracy Gram<Real>::accuracy(Index cols) const {
     if (method_for(cols) == Method::narrow_cuda) return cuda::narrow_gram_accuracy(workspace_);
   }
   constexpr Index batches = tuning::gram_batches;
+  if (method_for(cols) == Method::medium) {
+    return {medium_chunks(cols) * tuning::medium_flush_rows * tuning::medium_flushes,
+            (tuning::medium_flush_rows + tuning::medium_flushes) / 2.0 + 8};
+  }
   if (method_for(cols) == Method::wide) {
     return {batches * wide_rows(cols),
             (tuning::wide_flush_rows + max_wide_rows / tuning::wide_flush_rows + batches) / 2.0 + 8};
@@ -148,9 +174,9 @@ bool Gram<Real>::add_wide(Matrix<const Real> a, [[maybe_unused]] Matrix<Real> g,
     double *const tiles = workspace_.partials().data(), *const y_parts = tiles + half;
     for (Index first = 0; first < a.rows; first += wide_rows(a.cols)) {
       const Index rows = std::min(wide_rows(a.cols), a.rows - first);
-      const Index length = fastest_chunk_rows(rows, triangle.count(),
-                                              std::min(half / triangle.entries(), rows / tuning::wide_min_chunk_rows),
-                                              workspace_.multiprocessors());
+      const Index length =
+          fastest_chunk_rows(rows, triangle, std::min(half / triangle.entries(), rows / tuning::wide_min_chunk_rows),
+                             workspace_.multiprocessors());
       cuda::wide_gram_tiles(stream_, a.row_block(first, rows), length, tiles, x, y_parts);
       add_tiles(stream_, triangle, tiles, ceil_div(rows, length), view_of(g), workspace_);
       if (x == nullptr) continue;
@@ -162,9 +188,38 @@ bool Gram<Real>::add_wide(Matrix<const Real> a, [[maybe_unused]] Matrix<Real> g,
   return method_for(a.cols) == Method::wide;
 }
 
+/// The chunks that fill the device, or as many as the workspace holds.
+template <class Real>
+Index Gram<Real>::medium_chunks([[maybe_unused]] Index cols) const {
+  if constexpr (has_tensor_cores<Real>) {
+    const auto shape = cuda::medium_gram_shape(cols);
+    return std::min<Index>(shape.chunks,
+                           workspace_.partials().size() / (shape.triangle.entries() + shape.vectors * cols));
+  }
+  return 0;
+}
+
+template <class Real>
+void Gram<Real>::add_medium([[maybe_unused]] Matrix<const Real> a, [[maybe_unused]] Matrix<Real> g,
+                            [[maybe_unused]] const Real* x, [[maybe_unused]] Real* z) {
+  if constexpr (has_tensor_cores<Real>) {
+    if (a.rows == 0) return;
+    const auto shape = cuda::medium_gram_shape(a.cols);
+    const Index chunks = std::min(medium_chunks(a.cols), ceil_div(a.rows, tuning::medium_slab_rows));
+    double *const tiles = workspace_.partials().data(), *const z_terms = tiles + chunks * shape.triangle.entries();
+    cuda::medium_gram_tiles(stream_, a, narrow(chunks), tiles, x, z_terms);
+    add_tiles(stream_, shape.triangle, tiles, chunks, view_of(g), workspace_);
+    if (x == nullptr) return;
+    kernels::sum_into_first_column<Real>(stream_, kernels::columns_at(z_terms, a.cols, chunks * shape.vectors),
+                                         workspace_);
+    add_vector(stream_, z_terms, z, a.cols);
+  }
+}
+
 template <class Real>
 void Gram<Real>::add(Matrix<const Real> a, Matrix<Real> g) {
   if (add_wide(a, g, nullptr, nullptr)) return;
+  if (method_for(a.cols) == Method::medium) return add_medium(a, g, nullptr, nullptr);
   if (method_for(a.cols) == Method::kokkos)
     return kernels::add_gram<Real>(stream_, 1, view_of(a), view_of(g), workspace_);
   if constexpr (has_tensor_cores<Real>) {

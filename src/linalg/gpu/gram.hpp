@@ -32,12 +32,18 @@ class Gram {
   /// null, and returns true. Otherwise it does nothing, and returns false.
   bool add_wide(Matrix<const Real> a, Matrix<Real> g, const Real* x, Real* y);
 
+  /// Whether Tributary's CUDA kernel for a medium width takes this matrix. If so, `add_medium` does the same as `add`,
+  /// and also adds aT (a x) to `z` unless `x` is null.
+  bool fuses_normal_product(Index cols) const { return method_for(cols) == Method::medium; }
+  void add_medium(Matrix<const Real> a, Matrix<Real> g, const Real* x, Real* z);
+
  private:
-  /// Tributary's Kokkos kernel, its two CUDA kernels in cuda/, or the vendor's library. ../tuning.hpp has the
+  /// Tributary's Kokkos kernel, its three CUDA kernels in cuda/, or the vendor's library. ../tuning.hpp has the
   /// thresholds.
-  enum class Method { kokkos, narrow_cuda, wide, library };
+  enum class Method { kokkos, narrow_cuda, medium, wide, library };
   Method method_for(Index cols) const;
   Index wide_rows(Index cols) const;
+  Index medium_chunks(Index cols) const;
 
   struct Plan;
   Plan plan_for(Index cols) const;

@@ -76,6 +76,18 @@ void form_fused_gram(StreamWorkspace<Real>& workspace, MatrixTask<Real>& task) {
                   });
 }
 
+/// The same by a dense library that can also do the work of `start_probe`.
+template <class Real>
+void form_gram_and_probe(StreamWorkspace<Real>& workspace, MatrixTask<Real>& task, Index max_rows) {
+  workspace.stream.zero(task.fused_probe_result.data(), task.cols);
+  accumulate_gram(workspace, task, max_rows, workspace.dense->gram_accuracy(task.cols).most_rows,
+                  [&](Index first, Index count, Matrix<Real> g) {
+                    workspace.dense->add_gram_and_normal_product(gram_label, workspace.scaled_rows(task, first, count),
+                                                                 g, workspace.probe.data(),
+                                                                 task.fused_probe_result.data());
+                  });
+}
+
 template <class Real>
 void report_diagonal(const StreamWorkspace<Real>& workspace, const MatrixTask<Real>& task, Real* to) {
   const Index n = task.cols;
@@ -182,9 +194,11 @@ void start_gram(StreamWorkspace<Real>& workspace, MatrixTask<Real>& task) {
   // the columns do not compete for the same cache sets.
   const Index copied =
       device::build().runs_on_host ? std::min<Index>(workspace.blocking.copy_rows, 2032) : workspace.blocking.copy_rows;
+  const Index max_rows = task.needs_copy() ? copied : workspace.own_rows;
+  task.is_fused = workspace.dense->fuses_normal_product(task.cols);
+  if (task.is_fused) return form_gram_and_probe(workspace, task, max_rows);
   form_gram(
-      workspace, task, task.needs_copy() ? copied : workspace.own_rows,
-      [&](Index first, Index count) { return workspace.scaled_rows(task, first, count); },
+      workspace, task, max_rows, [&](Index first, Index count) { return workspace.scaled_rows(task, first, count); },
       task.probe_product.size() > 0 ? task.probe_product.data() : nullptr);
 }
 
@@ -192,7 +206,8 @@ template <class Real>
 double gram_roundings(const StreamWorkspace<Real>& workspace, const MatrixTask<Real>& task) {
   // The dense library's error, plus that of adding the pieces, the partial sums and the ranks' terms. A transport may
   // add the ranks' terms one after another.
-  const auto accuracy = task.is_fused ? workspace.fused_gram->accuracy() : workspace.dense->gram_accuracy(task.cols);
+  const auto accuracy = task.is_fused && workspace.fused_gram ? workspace.fused_gram->accuracy()
+                                                              : workspace.dense->gram_accuracy(task.cols);
   return accuracy.roundings + (max_pieces + 4 + workspace.comm.world().size()) / 2.0;
 }
 

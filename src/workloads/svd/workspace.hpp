@@ -93,7 +93,7 @@ struct MatrixTask {
   int exponent = 0;          ///< the methods work on 2^exponent * (a minus its means)
   bool uses_jacobi = false;  ///< whether `tsqr` ends with the Jacobi SVD of R
   bool is_one_pass = false;  ///< whether `cholqr` takes R from the first Gram matrix alone
-  bool is_fused = false;     ///< whether a FusedGram formed the Gram matrix, and with it `fused_probe_result`
+  bool is_fused = false;     ///< whether the Gram product also gave `fused_probe_result`
   Buffer<Real> gram, probe_result, report, u, vt;
   Buffer<Real> probe_product;       ///< A x, if it is computed in the same pass as the Gram matrix; otherwise empty
   Buffer<Real> fused_probe_result;  ///< this rank's term of A^T (A x)
