@@ -7,6 +7,7 @@
 #include <tributary/linalg/gpu/eigensolver.hpp>
 #include <tributary/linalg/gpu/gram.hpp>
 #include <tributary/linalg/paths.hpp>
+#include <tributary/linalg/tuning.hpp>
 #include <tributary/linalg/views.hpp>
 
 namespace tributary::linalg {
