@@ -40,6 +40,7 @@ constexpr std::array test_commands{
                 "--linalg portable"},
     TestCommand{"svd", "LP", "svd --rows 1501 --cols 3,40,70 --method gram"},
     TestCommand{"svd", "LP", "svd --rows 701 --cols 40 --condition 1000 --method cholqr,tsqr"},
+    TestCommand{"svd", "L", "svd --rows 401 --cols 261 --condition 1000 --method cholqr"},
     TestCommand{"svd", "LP", "svd --rows 701 --cols 70 --rank 3 --center --route all"},
     TestCommand{"embed", "P", TRIBUTARY_EMBED "--embedding-dim 64,33 -d 45 --variant fused,plain --linalg portable"},
     TestCommand{"embed", "P", TRIBUTARY_EMBED "--embedding-dim 64,33 -d 45 --placement mapped,host --linalg portable"},

@@ -86,10 +86,16 @@ KOKKOS_INLINE_FUNCTION int points_below_eigenvalue(const Vector<double>& diagona
   const int order = diagonal.extent_int(0);
   SturmCount low(point, diagonal(0)), high(point + spacing, diagonal(0));
   const double *entry = diagonal.data() + 1, *square = squares.data();
-#pragma unroll 4
+  // Each value is loaded eight steps before it is used.
+  double entries[8] = {}, couplings[8] = {};
+  for (int j = 0; order > 8 && j < 8; ++j) entries[j] = entry[j], couplings[j] = square[j];
   for (int remaining = order - 1; remaining >= 8; remaining -= 8, entry += 8, square += 8) {
+    const int ahead = remaining >= 16 ? 8 : 0;
 #pragma unroll
-    for (int j = 0; j < 8; ++j) low.step(entry[j], square[j]), high.step(entry[j], square[j]);
+    for (int j = 0; j < 8; ++j) {
+      low.step(entries[j], couplings[j]), high.step(entries[j], couplings[j]);
+      entries[j] = entry[ahead + j], couplings[j] = square[ahead + j];
+    }
     low.rescale();
     high.rescale();
   }

@@ -26,9 +26,12 @@ __device__ __forceinline__ void await(const double* first, int step, double (&va
     for (int i = 0; i < Count; ++i) {
       if (is_wanted(i)) asm volatile("ld.relaxed.gpu.global.b64 %0, [%1];" : "=l"(bits[i]) : "l"(first + i * Stride));
     }
+    // This is missing |= bits ^ flag, as a chain that starts at the last load. Otherwise the compiler may test some
+    // values before it issues the other loads, and each such test waits for the L2 cache.
     missing = 0;
 #pragma unroll
-    for (int i = 0; i < Count; ++i) missing |= static_cast<int>(bits[i]) ^ flag;
+    for (int i = Count - 1; i >= 0; --i)
+      asm("lop3.b32 %0, %0, %1, %2, 0xf6;" : "+r"(missing) : "r"(static_cast<int>(bits[i])), "r"(flag));
   } while ((missing & 1) != 0);
 #pragma unroll
   for (int i = 0; i < Count; ++i) values[i] = __longlong_as_double(bits[i] & ~1LL);

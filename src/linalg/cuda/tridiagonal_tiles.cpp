@@ -33,7 +33,7 @@ constexpr int max_side = tuning::tiles_max_side;
 constexpr int max_partners = 15;                // the tiles that have terms for one set
 constexpr int max_blocks = 128, max_sets = 22;  // 11 x 11 tiles of a bipartite matrix are the most that fit
 
-// Whole sectors of the cache are published at a time, since a write to part of one arrives later.
+// Each scalar has its own sector of the L2 cache, since writes to one sector wait for each other.
 constexpr int sector = 4;
 
 /// What the blocks publish in one step.
