@@ -17,7 +17,8 @@ elseif(TRIBUTARY_HAS_VENDOR)
                            ${TRIBUTARY_BACKEND}/library.cpp ${TRIBUTARY_BACKEND}/matmul.cpp)
   target_compile_definitions(tributary_host PRIVATE TRIBUTARY_HAS_GPU_LIBRARIES)
   if(TRIBUTARY_BACKEND STREQUAL "cuda")
-    tributary_sources(KOKKOS cuda/gram_medium.cpp cuda/gram_narrow.cpp cuda/gram_wide.cpp cuda/substitution.cpp
-                             cuda/tridiagonal.cpp cuda/tridiagonal_cluster.cpp cuda/tridiagonal_tiles.cpp)
+    tributary_sources(KOKKOS cuda/bidiagonal_tiles.cpp cuda/gram_medium.cpp cuda/gram_narrow.cpp cuda/gram_wide.cpp
+                             cuda/substitution.cpp cuda/tile_layout.cpp cuda/tridiagonal.cpp
+                             cuda/tridiagonal_cluster.cpp cuda/tridiagonal_tiles.cpp)
   endif()
 endif()

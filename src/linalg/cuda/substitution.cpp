@@ -48,12 +48,19 @@ __device__ void load_triangle(Matrix<const double> r, Shared& shared) {
 __global__ void __launch_bounds__(warps* warp_size, 1) solve_rows(Matrix<const double> r, Matrix<double> b) {
   extern __shared__ __align__(16) double memory[];
   auto& shared = *reinterpret_cast<Shared*>(memory);
-  load_triangle(r, shared);
   const int lane = threadIdx.x % warp_size, line = lane / 4, term = lane % 4, cols = static_cast<int>(b.cols);
-  const Index all_warps = Index{gridDim.x} * warps;
+  const Index first_top = (threadIdx.x / warp_size * gridDim.x + blockIdx.x) * warp_rows;
+  const Index increment = Index{gridDim.x} * warps * warp_rows;
+  // The registers have no room for a second set of rows, so those wait in the L2 cache.
+  const auto prefetch = [&](Index top) {
+    for (int j = lane; j < cols && top < b.rows; j += warp_size)
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(b.data + top + j * b.stride));
+  };
+  prefetch(first_top);
+  load_triangle(r, shared);
 #pragma unroll 1
-  for (Index top = (threadIdx.x / warp_size * gridDim.x + blockIdx.x) * warp_rows; top < b.rows;
-       top += all_warps * warp_rows) {
+  for (Index top = first_top; top < b.rows; top += increment) {
+    prefetch(top + increment);
     // x[g][h][e] is in row `line` + 8 h, and in column 8 g + 2 `term` + e.
     double x[groups][2][2] = {};
     double* const first = b.data + top + line + 2 * term * b.stride;

@@ -5,7 +5,7 @@
 /// The kernels among which `tridiagonalise` divides the reduction. Each reflects the leading columns until a matrix of
 /// order `remaining` is left, and stores both triangles of that in place, for the next kernel.
 ///
-/// In both kernels, step k reflects column k with (u, tau). It forms p = tau A u in the same pass that applies the
+/// In every kernel, step k reflects column k with (u, tau). It forms p = tau A u in the same pass that applies the
 /// previous step's update A -= v wT + w vT, where v is the previous u, and w = p - (tau/2 pT u) u. The pass multiplies
 /// by x, the column's tail before it is normalised, so that nothing has to wait for the norm. With the `head` of the
 /// column in row h, u = e_h + scale x, and so A u is column h plus scale A x.
@@ -27,7 +27,7 @@ bool supports_tiles(Index order);
 /// The number of doubles that `reduce_in_tiles` needs in `work`, for this order or any lower one.
 Index tiles_work_size(Index order);
 
-/// Queues the start of a reduction, on the whole device or its share of that: tridiagonal_tiles.cpp.
+/// Queues the start of a reduction, on the whole device or its share of that: tile_layout.cpp.
 void reduce_in_tiles(const Stream& stream, const Reduction& reduction, int remaining, double* work,
                      Index concurrent_streams);
 

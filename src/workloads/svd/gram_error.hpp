@@ -20,8 +20,8 @@ inline bool checks_condition_first(const Problem& problem) {
   return problem.method == Method::automatic && problem.cols > 8 * leading_block_cols;
 }
 
-/// Whether to queue the probe before it is known to be needed. For wide matrices on a GPU the a priori error bound is
-/// seldom tight enough, and the probe keeps the device busy while the host checks the condition number.
+/// Whether to queue the probe with the eigenvalues, before it is known to be needed. For wide matrices on a GPU the a
+/// priori error bound is seldom tight enough, and the probe takes little time beside them.
 bool probes_eagerly(const Problem& problem);
 
 /// Queues the Cholesky factorisation of the Gram matrix's leading block, and writes the factor's diagonal to the report

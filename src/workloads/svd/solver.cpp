@@ -100,10 +100,9 @@ struct Solver<Real>::State {
   /// Queues the part of a stage that needs no communication, so that every stream has work before MPI blocks the host.
   void start_stage(MatrixProgress<Real>& progress, StreamWorkspace<Real>& workspace) {
     if (progress.needs_gram()) start_gram(workspace, progress.task);
-    if (progress.stage == Stage::probe) queue_probe(progress, workspace);
-  }
-
-  void queue_probe(MatrixProgress<Real>& progress, StreamWorkspace<Real>& workspace) {
+    const bool is_eager =
+        progress.stage == Stage::factorise && progress.factors.method == Method::gram && probes_eagerly(problem);
+    if (progress.stage != Stage::probe && !is_eager) return;
     start_probe(workspace, progress.task);
     progress.has_probe = true;
   }
@@ -135,7 +134,6 @@ struct Solver<Real>::State {
     workspace.stream.copy("tributary::svd::report", progress.report.data(), task.report.data(), task.report.size());
     workspace.stream.copy("tributary::svd::report", progress.failed.data(), task.failed.data(), 1);
     progress.reported.record(workspace.stream);
-    if (progress.stage == Stage::condition_check && probes_eagerly(problem)) queue_probe(progress, workspace);
   }
 
   void choose_scale(MatrixProgress<Real>& progress) const {
