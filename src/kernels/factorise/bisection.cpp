@@ -17,7 +17,8 @@ namespace {
 constexpr const char* bisect_label = "tributary::kernels::bisect";
 
 /// Scales the matrix to a norm below 1, and squares `off_diagonal`. The unused last element of `off_diagonal` receives
-/// the factor that undoes the scaling.
+/// the factor that undoes the scaling. That is negated if the diagonal is zero, as it is for singular values, because
+/// the counts are then faster.
 void normalise(const Stream& stream, Vector<double> diagonal, Vector<double> off_diagonal) {
   namespace math = compat::math;
   constexpr double epsilon = std::numeric_limits<double>::epsilon(), infinity = std::numeric_limits<double>::infinity();
@@ -35,12 +36,16 @@ void normalise(const Stream& stream, Vector<double> diagonal, Vector<double> off
               maximum = math::fmax(maximum, radius < infinity ? radius : infinity);
             },
             Kokkos::Max<double>(bound));
+        int nonzeros = 0;
+        Kokkos::parallel_reduce(
+            rows, [&](int i, int& count) { count += diagonal(i) == 0 ? 0 : 1; }, nonzeros);
         team.team_barrier();
         const double size = bound == 0 ? 0 : bound < infinity ? 2 / power_of_two_scale(bound) : not_a_number;
         Kokkos::parallel_for(rows, [&](int i) {
           diagonal(i) /= size;
-          off_diagonal(i) =
-              i + 1 == n ? size : math::fmax((off_diagonal(i) / size) * (off_diagonal(i) / size), epsilon * epsilon);
+          off_diagonal(i) = i + 1 == n
+                                ? (nonzeros > 0 ? size : -size)
+                                : math::fmax((off_diagonal(i) / size) * (off_diagonal(i) / size), epsilon * epsilon);
         });
       });
 }
@@ -81,6 +86,7 @@ class SturmCount {
 
 /// How many of the two points `point` and `point + spacing` have fewer than `count` eigenvalues below them. The two are
 /// counted together so that they share their loads, which would otherwise limit a GPU.
+template <bool HasDiagonal>
 KOKKOS_INLINE_FUNCTION int points_below_eigenvalue(const Vector<double>& diagonal, const Vector<double>& squares,
                                                    double point, double spacing, int count) {
   const int order = diagonal.extent_int(0);
@@ -88,13 +94,13 @@ KOKKOS_INLINE_FUNCTION int points_below_eigenvalue(const Vector<double>& diagona
   const double *entry = diagonal.data() + 1, *square = squares.data();
   // Each value is loaded eight steps before it is used.
   double entries[8] = {}, couplings[8] = {};
-  for (int j = 0; order > 8 && j < 8; ++j) entries[j] = entry[j], couplings[j] = square[j];
+  for (int j = 0; order > 8 && j < 8; ++j) entries[j] = HasDiagonal ? entry[j] : 0, couplings[j] = square[j];
   for (int remaining = order - 1; remaining >= 8; remaining -= 8, entry += 8, square += 8) {
     const int ahead = remaining >= 16 ? 8 : 0;
 #pragma unroll
     for (int j = 0; j < 8; ++j) {
       low.step(entries[j], couplings[j]), high.step(entries[j], couplings[j]);
-      entries[j] = entry[ahead + j], couplings[j] = square[ahead + j];
+      entries[j] = HasDiagonal ? entry[ahead + j] : 0, couplings[j] = square[ahead + j];
     }
     low.rescale();
     high.rescale();
@@ -132,6 +138,7 @@ void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> off_di
       stream, bisect_label, Teams(stream.instance().space, ceil_div(count, per_team), per_team, lanes),
       KOKKOS_LAMBDA(const Team& team) {
         const int value_index = team.league_rank() * per_team + team.team_rank();
+        const double signed_size = off_diagonal(n - 1);
         double low = -1, width = 2;
         for (int round = 0; round < rounds; ++round) {
           width /= 2 * lanes + 1;
@@ -139,14 +146,17 @@ void bisect(const Stream& stream, Vector<double> diagonal, Vector<double> off_di
           Kokkos::parallel_reduce(
               Kokkos::ThreadVectorRange(team, lanes),
               [&](int lane, int& sum) {
-                sum += points_below_eigenvalue(diagonal, off_diagonal, low + (2 * lane + 1) * width, width,
-                                               n - value_index);
+                const double point = low + (2 * lane + 1) * width;
+                sum += signed_size < 0
+                           ? points_below_eigenvalue<false>(diagonal, off_diagonal, point, width, n - value_index)
+                           : points_below_eigenvalue<true>(diagonal, off_diagonal, point, width, n - value_index);
               },
               passed);
           low += passed * width;
         }
         Kokkos::single(Kokkos::PerThread(team), [&] {
-          if (value_index < count) values(value_index) = static_cast<Real>((low + width / 2) * off_diagonal(n - 1));
+          if (value_index < count)
+            values(value_index) = static_cast<Real>((low + width / 2) * compat::math::fabs(signed_size));
         });
       });
 }

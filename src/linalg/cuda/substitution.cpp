@@ -21,26 +21,43 @@ namespace {
 using device::warp_size;
 
 constexpr int groups = tuning::substitution_cols / 8, warps = tuning::substitution_warps, warp_rows = 16;
+constexpr int tile_count = groups * (groups + 1) / 2;
 
-/// Minus the scaled triangle without its diagonal, in tiles of 8 x 8. A tile on the diagonal is stored by rows and the
-/// others by columns, so that each lane loads two neighbours.
+/// Minus the scaled triangle without its diagonal, in tiles of 8 x 8. A tile on the diagonal is stored by rows. The
+/// others are stored as two right operands, of the even rows and of the odd ones.
 struct Shared {
-  double2 tiles[groups * (groups + 1) / 2][warp_size];
+  double2 tiles[tile_count][warp_size];
   double2 reciprocals[groups][4];
 };
 
-__device__ void load_triangle(Matrix<const double> r, Shared& shared) {
+__device__ __forceinline__ void load_triangle(Matrix<const double> r, Shared& shared) {
+  constexpr int tiles_at_once = warps * warp_size / 64, rounds = kernels::ceil_div(tile_count, tiles_at_once);
+  static_assert(groups % 2 == 0 && warps % 2 == 0);
+  // Each row of tiles in the upper half is paired with one in the lower half, so that the pairs have equal lengths.
+  const auto position_in = [](int round) {
+    const int number = round * tiles_at_once + threadIdx.x / 64, pair = number / (groups + 1),
+              at = number % (groups + 1);
+    if (number >= tile_count) return Triangle::Position{groups, groups};
+    return pair + at < groups ? Triangle::Position{pair, pair + at} : Triangle::Position{groups - 1 - pair, at - 1};
+  };
+  const int row = threadIdx.x % 8, col = threadIdx.x / 8 % 8;
+  double entries[rounds];
+#pragma unroll
+  for (int round = 0; round < rounds; ++round) {
+    const int i = 8 * position_in(round).row + row, j = 8 * position_in(round).column + col;
+    entries[round] = i < j && j < r.cols ? r.data[i + j * r.stride] : 0;
+  }
   auto* const reciprocals = reinterpret_cast<double*>(shared.reciprocals);
   for (int j = threadIdx.x; j < 8 * groups; j += blockDim.x)
     reciprocals[j] = j < r.cols ? 1 / r.data[j * (r.stride + 1)] : 0;
   __syncthreads();
-#pragma unroll 8
-  for (int item = threadIdx.x; item < 64 * groups * groups; item += warps * warp_size) {
-    const int i = item % (8 * groups), j = item / (8 * groups);
-    const double entry = i < j && j < r.cols ? -r.data[i + j * r.stride] * reciprocals[i] : 0;
-    if (i / 8 > j / 8) continue;
-    auto* const tile = reinterpret_cast<double*>(shared.tiles[Triangle::number(i / 8, j / 8)]);
-    tile[i / 8 == j / 8 ? i % 8 * 8 + j % 8 : j % 8 * 8 + i % 8] = entry;
+#pragma unroll
+  for (int round = 0; round < rounds; ++round) {
+    const auto position = position_in(round);
+    if (position.row == groups) continue;
+    auto* const tile = reinterpret_cast<double*>(shared.tiles[Triangle::number(position.row, position.column)]);
+    tile[position.row == position.column ? 8 * row + col : row % 2 * warp_size + 4 * col + row / 2] =
+        -entries[round] * reciprocals[8 * position.row + row];
   }
   __syncthreads();
 }
@@ -51,16 +68,9 @@ __global__ void __launch_bounds__(warps* warp_size, 1) solve_rows(Matrix<const d
   const int lane = threadIdx.x % warp_size, line = lane / 4, term = lane % 4, cols = static_cast<int>(b.cols);
   const Index first_top = (threadIdx.x / warp_size * gridDim.x + blockIdx.x) * warp_rows;
   const Index increment = Index{gridDim.x} * warps * warp_rows;
-  // The registers have no room for a second set of rows, so those wait in the L2 cache.
-  const auto prefetch = [&](Index top) {
-    for (int j = lane; j < cols && top < b.rows; j += warp_size)
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(b.data + top + j * b.stride));
-  };
-  prefetch(first_top);
   load_triangle(r, shared);
 #pragma unroll 1
   for (Index top = first_top; top < b.rows; top += increment) {
-    prefetch(top + increment);
     // x[g][h][e] is in row `line` + 8 h, and in column 8 g + 2 `term` + e.
     double x[groups][2][2] = {};
     double* const first = b.data + top + line + 2 * term * b.stride;
@@ -95,10 +105,13 @@ __global__ void __launch_bounds__(warps* warp_size, 1) solve_rows(Matrix<const d
       }
       // The order of a product's terms is free, so the accumulators are already in the layout of a left operand.
 #pragma unroll
-      for (int later = g + 1; later < groups; ++later) {
-        const double2 factors = shared.tiles[Triangle::number(g, later)][lane];
-        device::mma_16x8(x[later][0], x[later][1], x[g][0][0], x[g][1][0], factors.x);
-        device::mma_16x8(x[later][0], x[later][1], x[g][0][1], x[g][1][1], factors.y);
+      for (int e = 0; e < 2; ++e) {
+#pragma unroll
+        for (int later = g + 1; later < groups; ++later) {
+          const double factor =
+              reinterpret_cast<const double*>(shared.tiles[Triangle::number(g, later)])[e * warp_size + lane];
+          device::mma_16x8(x[later][0], x[later][1], x[g][0][e], x[g][1][e], factor);
+        }
       }
       const double2 reciprocals = shared.reciprocals[g][term];
       for_each_entry(to, g, [&](double& entry, int h, int e) {
