@@ -197,7 +197,7 @@ class TrainCase final : public SizedCase {
     const auto tasks = trainer_->schedule();
     const measure::Sampling usual{context_.parameters.count("warmup"), context_.parameters.optional_count("repeat")};
     auto of_task = usual;
-    of_task.budget = 2 * usual.budget / static_cast<double>(tasks.size());
+    of_task.budget = usual.budget / static_cast<double>(tasks.size());
     of_task.operations = std::min<Index>(model_.steps, device::build().runs_on_host ? 2 : 10);
     task_seconds_.clear();
     for (const Task* task : tasks) {
