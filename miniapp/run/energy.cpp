@@ -16,7 +16,9 @@ namespace {
 constexpr double min_turn_seconds = 1.5;
 // How long the step is repeated, and how much of that is left out while the power rises.
 constexpr double repeat_seconds = 0.65, rising_seconds = 0.1;
-constexpr double min_sampled_seconds = 0.05;
+// A case is too short to be worth repeating if its samples took less than this in all, unless --repeat limited their
+// number and each took at least `min_step_seconds`.
+constexpr double min_sampled_seconds = 0.05, min_step_seconds = 1e-4;
 
 double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -68,9 +70,11 @@ void EnergyMeter::report(const comm::World& world, const measure::Step& step, bo
   if (!result.seconds || world.any(sensors == nullptr || std::isnan(sensors->joules()))) return;
   const auto& samples = result.seconds->samples;
   const bool needs_repeats = world.any(seconds_ == 0);
-  if (needs_repeats &&
-      std::accumulate(samples.begin(), samples.end(), 0.0) < (is_quick ? repeat_seconds : min_sampled_seconds))
-    return;
+  const double sampled = std::accumulate(samples.begin(), samples.end(), 0.0);
+  const bool was_limited =
+      result.planned.parameters.optional_count("repeat") && result.seconds->median >= min_step_seconds;
+  const bool is_too_short = is_quick ? sampled < repeat_seconds : sampled < min_sampled_seconds && !was_limited;
+  if (needs_repeats && is_too_short) return;
   const double watts = world.sum(needs_repeats ? watts_while_repeating(world, *sensors, step) : joules_ / seconds_);
   if (!(watts > 0)) return;
   result.results.set("watts", watts);

@@ -98,9 +98,11 @@ def test_accept_names_a_slow_rank_and_gives_the_cause_that_the_device_reports(tm
 def test_a_case_that_runs_long_enough_has_its_joules(tmp_path):
     """The mock draws 500 W."""
     cases = {"short": {"workload": "memtest", "bytes": 64}, "long": {"workload": "burn", "size": 64, "repeat": 3}}
+    cases["few-samples"] = {"workload": "svd", "rows": 2000, "cols": 100, "repeat": 2}
     words = ["run", write_deck(tmp_path / "deck.toml", cases)]
     done = run(words, limits=True, program=SABOTEUR, env=MOCK_NVML | {"SABOTAGE": "slow burn"})
-    short, long = done.cases.values()
+    short, long, few_samples = done.cases.values()
+    assert few_samples["results"]["watts"] == pytest.approx(500, rel=0.25)
     assert "joules" not in short["results"] and long["results"]["watts"] == pytest.approx(500, rel=0.25)
     assert long["results"]["joules"] == pytest.approx(long["results"]["watts"] * long["seconds"]["median"])
     assert long["results"]["fom_per_watt"] == pytest.approx(long["fom"]["value"] / long["results"]["watts"])

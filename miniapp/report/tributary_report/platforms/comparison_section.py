@@ -207,7 +207,7 @@ def comparison_section(comparison: Comparison, drawn: list[str]) -> Section:
     if rows_with_power(comparison):
         section.tables.append(per_watt_table(comparison))
     else:
-        section.notes.append("No case recorded its energy, so there are no figures per watt.")
+        section.notes.append("There are no figures per watt, because no fastest case recorded its energy.")
     if comparison.implementation == "fastest":
         section.tables.append(winners_table(comparison))
     section.charts = charts_of(comparison, drawn)
