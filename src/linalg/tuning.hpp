@@ -94,10 +94,10 @@ inline constexpr double wide_diagonal_cost = 0.7;
 /// The time to start a block and to write its sums, in rows; and the fewest rows that are worth a block.
 inline constexpr int wide_block_overhead_rows = 200, wide_min_chunk_rows = 256;
 
-// CUDA only: the reduction to tridiagonal form, cuda/tridiagonal_tiles.cpp and cuda/tridiagonal_cluster.cpp.
+// CUDA only: the reduction to tridiagonal form, cuda/tile_layout.hpp and cuda/tridiagonal_cluster.cpp.
 
-/// The largest order. Beyond it most of the matrix is read from device memory and written back for every column, and
-/// cuSOLVER, which only reads it, is faster.
+/// The largest order, at which 15 sets have `tiles_max_side` rows each. Much of the matrix is then read from device
+/// memory and written back for every column, whereas cuSOLVER only reads it.
 inline constexpr std::int64_t tiles_max_order = 4800;
 /// The most rows of a block's tile, a multiple of 64. It sizes the vectors in shared memory.
 inline constexpr int tiles_max_side = 320;
@@ -108,13 +108,13 @@ struct ClusterStage {
   int order, blocks, warps;
 };
 inline constexpr ClusterStage cluster_stages[] = {{512, 16, 8}, {256, 16, 4}, {128, 16, 4}, {64, 4, 4}, {32, 1, 4}};
-/// Below this order, cuSOLVER's eigenvectors take fewer launches than Tributary's.
+/// Tributary's eigenvectors take dozens of launches at any order, so smaller matrices are left to cuSOLVER.
 inline constexpr int own_eigenvectors_min_order = 128;
 
 // CUDA only: the triangular solve of a panel on tensor cores, cuda/substitution.cpp.
 
-/// The columns of a panel, a multiple of 8, and the warps of a block. A warp holds 16 rows of the panel in registers,
-/// and one block runs on each multiprocessor.
+/// The columns of a panel, a multiple of 16, and the warps of a block, an even number. A warp holds 16 rows of the
+/// panel in registers, and one block runs on each multiprocessor.
 inline constexpr int substitution_cols = 128, substitution_warps = 12;
 
 // CUDA only: cuda/library.cpp and cuda/matmul.cpp.

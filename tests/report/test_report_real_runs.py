@@ -145,3 +145,14 @@ def test_an_installed_copy_can_move_and_needs_no_source_or_build_tree(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "moved here/bin/tributary-report")
     call(tmp_path / "link", "html", results, "-o", tmp_path / "page.html", check=True)
     assert "1 passed" in Page(tmp_path / "page.html").text
+
+
+def test_the_shipped_study_is_of_todays_deck_and_gets_a_score():
+    files = sorted((ROOT / "docs/study").glob("*.json"))
+    for path in files:
+        jsonschema.validate(json.loads(path.read_text()), SCHEMA)
+    answers = call(sys.executable, ROOT / "tests/expected.py", "check", ROOT / "inputs/portability.toml", *files)
+    assert answers.returncode == 0, answers.stdout + answers.stderr
+    done = report("portability", *files)
+    assert done.returncode == 0, done.stderr
+    assert " ".join(done.stdout.split()).count("geometric mean over 6 problems") == len(files) - 1 == 2
