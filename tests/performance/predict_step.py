@@ -81,7 +81,7 @@ def shared_gpu(options: Any, tributary: Tributary) -> bool:
     prefixes = [["env", f"NCCL_HOSTID=rank-{rank}", "NCCL_SOCKET_IFNAME=lo", "NCCL_NET=Socket"] for rank in (0, 1)]
     real = run_job(options, "real", prefixes, ["--device", "cuda", "--record", *GPU_MODELS])
     # The job's ranks may use every core. Open MPI would give each of two ranks one, to share with NCCL's proxy thread.
-    os.environ["OMPI_MCA_hwloc_base_binding_policy"] = "none"
+    os.environ.update(OMPI_MCA_hwloc_base_binding_policy="none")
     words = [*replay_words(options, GPU_MODELS, "nccl"), "--nccl-shared-gpu"]
     return compare_steps(real, tributary.launch(" ".join(words), 2), 0.15)
 
