@@ -25,6 +25,7 @@ constexpr double deflation_tolerance = 2 * std::numeric_limits<double>::epsilon(
 struct Pole {
   double value, weight;
   int column;
+  int padding = 0;  // or compute-sanitizer's initcheck would report every copy of a pole
 };
 
 /// An eigenvalue, as an offset from the nearest pole. That keeps its distance from every pole accurate.

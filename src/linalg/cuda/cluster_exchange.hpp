@@ -15,12 +15,12 @@ class ClusterExchange {
  public:
   __device__ __forceinline__ void open() {
 #if __CUDA_ARCH__ >= 900
-    if (threadIdx.x < 2) {
+    if (threadIdx.x < 2)
       asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(address(barriers_ + threadIdx.x)) : "memory");
-      expect(threadIdx.x);
-    }
-#endif
     close();
+    // Bytes may arrive before they are expected. A phase still cannot end without this arrival.
+    if (threadIdx.x < 2) expect(threadIdx.x);
+#endif
   }
 
   /// A block's shared memory must outlive all writes to it.
