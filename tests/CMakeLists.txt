@@ -20,7 +20,7 @@ endfunction()
 tributary_tests(HOST study/examples_test.cpp)
 target_compile_definitions(tributary_host_tests PRIVATE
                            "TRIBUTARY_SHARED_EXAMPLES=\"${CMAKE_CURRENT_SOURCE_DIR}/study/examples.json\"")
-tributary_tests(HOST commands/accept_links_test.cpp device/telemetry_test.cpp)
+tributary_tests(HOST commands/accept_links_test.cpp device/telemetry_test.cpp measure/power_window_test.cpp)
 add_subdirectory(io)
 add_subdirectory(train)
 tributary_tests(HOST comm/comm_test.cpp comm/machine_test.cpp device/stream_test.cpp linalg/dense_test.cpp

@@ -1,12 +1,12 @@
 #include <miniapp/run/energy.hpp>
 
-#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <future>
 #include <numeric>
 #include <thread>
 
+#include <miniapp/measure/power_window.hpp>
 #include <tributary/device/telemetry.hpp>
 
 namespace tributary {
@@ -14,8 +14,12 @@ namespace {
 
 // A reading may be 0.1 s old, which is at most 7% of such a turn.
 constexpr double min_turn_seconds = 1.5;
-// How long the step is repeated, and how much of that is left out while the power rises.
-constexpr double repeat_seconds = 0.65, rising_seconds = 0.1;
+// The start of a load, which is left out while the power rises.
+constexpr double rising_seconds = 0.15;
+// A counter that stands still for this long is of no use.
+constexpr double max_counter_period_seconds = 0.5;
+// About the least time for which a step is repeated.
+constexpr double repeat_seconds = 0.65;
 // A case is too short to be worth repeating if its samples took less than this in all, unless --repeat limited their
 // number and each took at least `min_step_seconds`.
 constexpr double min_sampled_seconds = 0.05, min_step_seconds = 1e-4;
@@ -24,31 +28,32 @@ double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-/// The mean power from one moment at which the counter moves to the last one before `must_stop`.
-double watts_between_counts(device::Sensors& sensors, const std::atomic<bool>& must_stop) {
-  std::this_thread::sleep_for(std::chrono::duration<double>(rising_seconds));
-  std::vector<std::pair<double, double>> counts;  // seconds and joules
-  for (double last = sensors.joules(); !must_stop; std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
+/// The power under a load that has just started. It is timed between moments at which the counter moves.
+double sustained_watts(device::Sensors& sensors) {
+  const auto risen = std::chrono::steady_clock::now() + std::chrono::duration<double>(rising_seconds);
+  measure::PowerWindow window(sensors.read_status().power_cap_watts);
+  std::this_thread::sleep_until(risen);
+  double last_joules = sensors.joules();
+  for (double last_move = steady_seconds(); steady_seconds() - last_move < max_counter_period_seconds;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
     const double joules = sensors.joules();
-    if (joules > last) counts.emplace_back(steady_seconds(), joules);
-    last = joules;
+    if (!(joules > last_joules)) continue;
+    last_joules = joules, last_move = steady_seconds();
+    if (const auto watts = window.add(last_move, joules)) return *watts;
   }
-  if (counts.size() < 3) return device::not_reported;
-  return (counts.back().second - counts.front().second) / (counts.back().first - counts.front().first);
+  return device::not_reported;
 }
 
 /// Collective. If the step's untimed preparation takes longer than the step, the power says little about the step, and
 /// none is returned.
 double watts_while_repeating(const comm::World& world, device::Sensors& sensors, const measure::Step& step) {
-  std::atomic<bool> must_stop = false;
-  auto watts = std::async(std::launch::async, [&] { return watts_between_counts(sensors, must_stop); });
+  auto watts = std::async(std::launch::async, [&] { return sustained_watts(sensors); });
   const double start = steady_seconds();
   double in_steps = 0;
-  while (world.any(steady_seconds() - start < repeat_seconds)) {
+  while (world.any(watts.wait_for(std::chrono::seconds(0)) != std::future_status::ready)) {
     if (step.prepare) step.prepare();
     in_steps += measure::time_once(step).finished;
   }
-  must_stop = true;
   return 2 * in_steps < steady_seconds() - start ? device::not_reported : watts.get();
 }
 

@@ -8,7 +8,7 @@ namespace tributary {
 ///
 /// The counter moves only about ten times a second, and the cases of a run take turns that are far shorter than that.
 /// So it is read around the timed samples only if they ran for seconds without a break. Otherwise the step is repeated
-/// afterwards, untimed, for a few of the counter's periods.
+/// afterwards, untimed, for as long as measure::PowerWindow needs.
 class EnergyMeter {
  public:
   /// Runs one turn of timed samples.
