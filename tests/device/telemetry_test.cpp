@@ -8,7 +8,6 @@
 #include <thread>
 
 #include <tributary/device/network_cards.hpp>
-#include <tributary/device/runtime.hpp>
 #include <tributary/device/telemetry/library.hpp>
 
 #include "catch.hpp"
@@ -16,7 +15,6 @@
 using namespace tributary;
 
 TEST_CASE("each vendor's management library gives the same readings of a mock GPU") {
-  if (!device::build().runs_on_host) return;  // the real library may be loaded already
   struct Vendor {
     const char* file;
     std::function<std::unique_ptr<device::Sensors>(bool is_known)> open;
@@ -24,14 +22,14 @@ TEST_CASE("each vendor's management library gives the same readings of a mock GP
   };
   const std::string uuid = "00000000-0000-0000-0000-0000000000";
   const std::vector<Vendor> vendors{
-      {"libnvidia-ml.so.1", [](bool) { return device::open_nvml(""); }, "1"},
-      {"librocm_smi64.so.1", [](bool is_known) { return device::open_rocm_smi(is_known ? "0001:c1:01.0" : ""); }, "0"},
-      {"libze_loader.so.1", [&](bool is_known) { return device::open_level_zero(uuid + (is_known ? "ab" : "00")); },
+      {"libnvidia-ml.so.1", [](bool) { return device::open_nvml("", TRIBUTARY_MOCKS); }, "1"},
+      {"librocm_smi64.so.1",
+       [](bool is_known) { return device::open_rocm_smi(is_known ? "0001:c1:01.0" : "", TRIBUTARY_MOCKS); }, "0"},
+      {"libze_loader.so.1",
+       [&](bool is_known) { return device::open_level_zero(uuid + (is_known ? "ab" : "00"), TRIBUTARY_MOCKS); },
        "8:0"}};
   for (const auto& [file, open, other_gpu] : vendors) {
     INFO(file);
-    // A library that is loaded is found by its name, before any folder is searched.
-    REQUIRE(dlopen((std::filesystem::path(TRIBUTARY_MOCKS) / file).c_str(), RTLD_LAZY) != nullptr);
     const auto sensors = open(true);
     const auto status = sensors->read_status();
     const double joules = sensors->joules();
@@ -57,7 +55,7 @@ TEST_CASE("each vendor's management library gives the same readings of a mock GP
   }
   CHECK_THROWS_WITH(vendors[1].open(false), mentions("knows no GPU"));
   CHECK_THROWS_WITH(vendors[2].open(false), mentions("knows no GPU"));
-  CHECK_THROWS_WITH(device::ManagementLibrary({"libabsent.so.1"}), mentions("libabsent.so.1 cannot be loaded"));
+  CHECK_THROWS_WITH(device::ManagementLibrary({}, {"libabsent.so.1"}), mentions("libabsent.so.1 cannot be loaded"));
 }
 
 TEST_CASE("the network cards that count are the fastest whose links are up") {

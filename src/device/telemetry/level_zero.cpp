@@ -14,7 +14,7 @@ namespace {
 
 class LevelZero final : public Sensors {
  public:
-  explicit LevelZero(std::string uuid) {
+  LevelZero(std::string uuid, const std::filesystem::path& folder) : library_(folder, {"libze_loader.so.1"}) {
     if (!library_.call("zesInit", std::uint32_t{0}))
       throw std::runtime_error("Level Zero Sysman does not start; see what xpu-smi says");
     std::erase(uuid, '-');
@@ -190,7 +190,7 @@ class LevelZero final : public Sensors {
     return errors.value_or(not_reported);
   }
 
-  ManagementLibrary library_{{"libze_loader.so.1"}};
+  ManagementLibrary library_;
   zes::Handle card_ = nullptr;
   bool is_tile_ = false;
   std::uint32_t tile_ = 0;
@@ -199,8 +199,8 @@ class LevelZero final : public Sensors {
 
 }  // namespace
 
-std::unique_ptr<Sensors> open_level_zero(const std::string& uuid) {
-  return std::make_unique<LevelZero>(uuid);
+std::unique_ptr<Sensors> open_level_zero(const std::string& uuid, const std::filesystem::path& folder) {
+  return std::make_unique<LevelZero>(uuid, folder);
 }
 
 }  // namespace tributary::device

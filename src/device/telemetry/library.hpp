@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <filesystem>
 #include <stdexcept>
 #include <vector>
 
@@ -13,10 +14,11 @@ namespace tributary::device {
 /// them exist and work depends on the driver and the device, so a failed call is no error.
 class ManagementLibrary {
  public:
-  /// Loads the first of the files `names` that there is, or throws std::runtime_error.
-  explicit ManagementLibrary(const std::vector<const char*>& names) {
+  /// Loads the first of the files `names` that there is, or throws std::runtime_error. If `folder` is empty,
+  /// the dynamic linker searches for them.
+  ManagementLibrary(const std::filesystem::path& folder, const std::vector<const char*>& names) {
     for (const char* name : names) {
-      handle_ = dlopen(name, RTLD_LAZY);
+      handle_ = dlopen((folder / name).c_str(), RTLD_LAZY);
       if (handle_ != nullptr) return;
     }
     throw std::runtime_error(std::string(names.front()) + " cannot be loaded; put its folder in LD_LIBRARY_PATH");
@@ -40,9 +42,10 @@ class ManagementLibrary {
   void* handle_ = nullptr;
 };
 
-/// Each of these finds the device, or throws std::runtime_error with the reason.
-std::unique_ptr<Sensors> open_nvml(const std::string& uuid);
-std::unique_ptr<Sensors> open_rocm_smi(const std::string& pci_address);
-std::unique_ptr<Sensors> open_level_zero(const std::string& uuid);
+/// Each of these finds the device, or throws std::runtime_error with the reason. Tests give the `folder` of a mock
+/// library, because MPI may already have loaded the real one, through hwloc.
+std::unique_ptr<Sensors> open_nvml(const std::string& uuid, const std::filesystem::path& folder = {});
+std::unique_ptr<Sensors> open_rocm_smi(const std::string& pci_address, const std::filesystem::path& folder = {});
+std::unique_ptr<Sensors> open_level_zero(const std::string& uuid, const std::filesystem::path& folder = {});
 
 }  // namespace tributary::device

@@ -11,7 +11,7 @@ namespace {
 
 class Nvml final : public Sensors {
  public:
-  explicit Nvml(const std::string& uuid) {
+  Nvml(const std::string& uuid, const std::filesystem::path& folder) : library_(folder, {"libnvidia-ml.so.1"}) {
     if (!library_.call("nvmlInit_v2")) throw std::runtime_error("NVML does not start; see what nvidia-smi says");
     // A MIG instance is not found by this UUID, which is as it should be: NVML's figures are those of the whole card.
     if (!library_.call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &device_))
@@ -124,14 +124,14 @@ class Nvml final : public Sensors {
     return reason(0x4, power_cap) | reason(0x2, clock_setting) | (cause != 0 ? cause : reason(0x8, hardware_slowdown));
   }
 
-  ManagementLibrary library_{{"libnvidia-ml.so.1"}};
+  ManagementLibrary library_;
   void* device_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Sensors> open_nvml(const std::string& uuid) {
-  return std::make_unique<Nvml>(uuid);
+std::unique_ptr<Sensors> open_nvml(const std::string& uuid, const std::filesystem::path& folder) {
+  return std::make_unique<Nvml>(uuid, folder);
 }
 
 }  // namespace tributary::device

@@ -14,7 +14,8 @@ namespace {
 
 class RocmSmi final : public Sensors {
  public:
-  explicit RocmSmi(const std::string& pci_address) {
+  RocmSmi(const std::string& pci_address, const std::filesystem::path& folder)
+      : library_(folder, {"librocm_smi64.so", "librocm_smi64.so.7", "librocm_smi64.so.1"}) {
     if (!library_.call("rsmi_init", std::uint64_t{0}))
       throw std::runtime_error("ROCm SMI does not start; see what rocm-smi says");
     unsigned domain = 0, bus = 0, slot = 0, function = 0;
@@ -145,14 +146,14 @@ class RocmSmi final : public Sensors {
     return library_.call("rsmi_dev_power_get", index_, &microwatts, &type) ? 1e-6 * microwatts : not_reported;
   }
 
-  ManagementLibrary library_{{"librocm_smi64.so", "librocm_smi64.so.7", "librocm_smi64.so.1"}};
+  ManagementLibrary library_;
   std::uint32_t index_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Sensors> open_rocm_smi(const std::string& pci_address) {
-  return std::make_unique<RocmSmi>(pci_address);
+std::unique_ptr<Sensors> open_rocm_smi(const std::string& pci_address, const std::filesystem::path& folder) {
+  return std::make_unique<RocmSmi>(pci_address, folder);
 }
 
 }  // namespace tributary::device
