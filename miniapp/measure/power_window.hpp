@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 namespace tributary::measure {
@@ -16,10 +17,10 @@ class PowerWindow {
 
   /// Records that the counter moved to `joules` at this time. Returns the mean power once the window is long enough.
   std::optional<double> add(double seconds, double joules) {
-    if (!first_) first_ = {seconds, joules};
-    const double span = seconds - first_->seconds;
+    if (std::isnan(first_seconds_)) first_seconds_ = seconds, first_joules_ = joules;
+    const double span = seconds - first_seconds_;
     if (span < light_seconds) return {};
-    const double watts = (joules - first_->joules) / span;
+    const double watts = (joules - first_joules_) / span;
     return watts < light_share_of_cap * cap_watts_ || span >= period_seconds ? std::optional(watts) : std::nullopt;
   }
 
@@ -28,12 +29,7 @@ class PowerWindow {
   static constexpr double light_seconds = 0.35, period_seconds = 0.95;
   static constexpr double light_share_of_cap = 0.75;
 
-  struct Count {
-    double seconds, joules;
-  };
-
-  double cap_watts_;
-  std::optional<Count> first_;
+  double cap_watts_, first_seconds_ = NAN, first_joules_ = NAN;
 };
 
 }  // namespace tributary::measure

@@ -18,10 +18,11 @@ constexpr double min_turn_seconds = 1.5;
 constexpr double rising_seconds = 0.15;
 // A counter that stands still for this long is of no use.
 constexpr double max_counter_period_seconds = 0.5;
+// The share of the repetitions' time that may go into preparing them.
+constexpr double max_preparation_share = 0.03;
 // About the least time for which a step is repeated.
 constexpr double repeat_seconds = 0.65;
-// A case is too short to be worth repeating if its samples took less than this in all, unless --repeat limited their
-// number and each took at least `min_step_seconds`.
+// A case is too short to be worth repeating if its samples took less than these, in all and each.
 constexpr double min_sampled_seconds = 0.05, min_step_seconds = 1e-4;
 
 double steady_seconds() {
@@ -44,17 +45,22 @@ double sustained_watts(device::Sensors& sensors) {
   return device::not_reported;
 }
 
-/// Collective. If the step's untimed preparation takes longer than the step, the power says little about the step, and
-/// none is returned.
+/// Collective. The step's untimed preparation draws another power than the step, and may take longer. Since nothing
+/// checks these repetitions, most of them go without it. It still runs now and then, so that training starts afresh.
 double watts_while_repeating(const comm::World& world, device::Sensors& sensors, const measure::Step& step) {
-  auto watts = std::async(std::launch::async, [&] { return sustained_watts(sensors); });
-  const double start = steady_seconds();
-  double in_steps = 0;
-  while (world.any(watts.wait_for(std::chrono::seconds(0)) != std::future_status::ready)) {
+  double next_preparation = 0;
+  const auto prepare = [&] {
+    const double start = steady_seconds();
     if (step.prepare) step.prepare();
-    in_steps += measure::time_once(step).finished;
+    next_preparation = start + (steady_seconds() - start) / max_preparation_share;
+  };
+  prepare();
+  auto watts = std::async(std::launch::async, [&] { return sustained_watts(sensors); });
+  while (world.any(watts.wait_for(std::chrono::seconds(0)) != std::future_status::ready)) {
+    if (!world.any(steady_seconds() < next_preparation)) prepare();
+    measure::time_once(step);
   }
-  return 2 * in_steps < steady_seconds() - start ? device::not_reported : watts.get();
+  return watts.get();
 }
 
 }  // namespace
@@ -76,9 +82,8 @@ void EnergyMeter::report(const comm::World& world, const measure::Step& step, bo
   const auto& samples = result.seconds->samples;
   const bool needs_repeats = world.any(seconds_ == 0);
   const double sampled = std::accumulate(samples.begin(), samples.end(), 0.0);
-  const bool was_limited =
-      result.planned.parameters.optional_count("repeat") && result.seconds->median >= min_step_seconds;
-  const bool is_too_short = is_quick ? sampled < repeat_seconds : sampled < min_sampled_seconds && !was_limited;
+  const bool is_too_short =
+      is_quick ? sampled < repeat_seconds : sampled < min_sampled_seconds && result.seconds->median < min_step_seconds;
   if (needs_repeats && is_too_short) return;
   const double watts = world.sum(needs_repeats ? watts_while_repeating(world, *sensors, step) : joules_ / seconds_);
   if (!(watts > 0)) return;

@@ -109,6 +109,13 @@ def test_a_case_that_runs_long_enough_has_its_joules(tmp_path):
     assert "per watt" in done.out
 
 
+def test_a_case_has_its_watts_even_if_it_is_slow_to_prepare(tmp_path):
+    """Restoring these tables takes far longer than the step. The mock draws 500 W."""
+    cases = {"train": {"workload": "train", "tables": 2, "vocab": 100_000, "batch-size": 64, "steps": 1, "repeat": 2}}
+    done = run(["run", write_deck(tmp_path / "deck.toml", cases)], limits=True, env=MOCK_NVML)
+    assert done.cases["train"]["results"]["watts"] == pytest.approx(500, rel=0.25)
+
+
 @pytest.mark.parametrize(
     "sabotage, what",
     [("tributary::logreg::sums", "a wrong answer"), ("later", "differ between passes")],
