@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <fstream>
 #include <set>
 
 #include <tributary/comm/transport_table.hpp>
@@ -20,65 +21,70 @@ namespace {
 /// The environment variables that affect performance. Other variables may hold secrets, and results files are shared,
 /// so only those with known prefixes are recorded.
 std::map<std::string, std::string> tuning_variables() {
-  std::vector<std::string> kept{"OMP_",
-                                "MPICH_",
-                                "MPIR_CVAR_",
-                                "OMPI_MCA_",
-                                "I_MPI_",
-                                "MV2_",
-                                "MVP_",
-                                "UCX_",
-                                "UCC_",
-                                "HCOLL_",
-                                "PSM2_",
-                                "PSM3_",
-                                "SHARP_COLL_",
-                                "OFI_NCCL_",
-                                "FI_",
-                                "HSA_",
-                                "CUBLAS_",
-                                "CUBLASLT_",
-                                "CUSOLVER_",
-                                "ROCBLAS_",
-                                "ROCSOLVER_",
-                                "HIPBLASLT_",
-                                "SYCL_",
-                                "UR_L0_",
-                                "ZE_",
-                                "ZES_",
-                                "ONEAPI_DEVICE_",
-                                "KOKKOS_",
-                                "OPENBLAS_",
-                                "MKL_",
-                                "CUDA_VISIBLE_DEVICES",
-                                "CUDA_LAUNCH_BLOCKING",
-                                "CUDA_DEVICE_",
-                                "CUDA_MODULE_LOADING",
-                                "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
-                                "NVIDIA_TF32_OVERRIDE",
-                                "HIP_VISIBLE_DEVICES",
-                                "HIP_LAUNCH_BLOCKING",
-                                "HIP_FORCE_DEV_KERNARG",
-                                "AMD_SERIALIZE_",
-                                "GPU_MAX_HW_QUEUES",
-                                "ROCR_VISIBLE_DEVICES",
-                                "SLURM_JOB_ID",
-                                "SLURM_JOB_NUM_NODES",
-                                "SLURM_CLUSTER_NAME",
-                                "PBS_JOBID"};
-  for (const auto& transport : comm::transport_table()) {
-    kept.insert(kept.end(), transport.variable_prefixes.begin(), transport.variable_prefixes.end());
-  }
+  const std::vector<std::string> kept{"OMP_",
+                                      "MPICH_",
+                                      "MPIR_CVAR_",
+                                      "OMPI_MCA_",
+                                      "I_MPI_",
+                                      "MV2_",
+                                      "MVP_",
+                                      "UCX_",
+                                      "UCC_",
+                                      "HCOLL_",
+                                      "PSM2_",
+                                      "PSM3_",
+                                      "SHARP_COLL_",
+                                      "OFI_NCCL_",
+                                      "FI_",
+                                      "HSA_",
+                                      "CUBLAS_",
+                                      "CUBLASLT_",
+                                      "CUSOLVER_",
+                                      "ROCBLAS_",
+                                      "ROCSOLVER_",
+                                      "HIPBLASLT_",
+                                      "SYCL_",
+                                      "UR_L0_",
+                                      "ZE_",
+                                      "ZES_",
+                                      "ONEAPI_DEVICE_",
+                                      "KOKKOS_",
+                                      "OPENBLAS_",
+                                      "MKL_",
+                                      "CUDA_VISIBLE_DEVICES",
+                                      "CUDA_LAUNCH_BLOCKING",
+                                      "CUDA_DEVICE_",
+                                      "CUDA_MODULE_LOADING",
+                                      "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+                                      "NVIDIA_TF32_OVERRIDE",
+                                      "HIP_VISIBLE_DEVICES",
+                                      "HIP_LAUNCH_BLOCKING",
+                                      "HIP_FORCE_DEV_KERNARG",
+                                      "AMD_SERIALIZE_",
+                                      "GPU_MAX_HW_QUEUES",
+                                      "ROCR_VISIBLE_DEVICES",
+                                      "SLURM_JOB_ID",
+                                      "SLURM_JOB_NUM_NODES",
+                                      "SLURM_CLUSTER_NAME",
+                                      "PBS_JOBID"};
   // Open MPI passes its launcher's addresses and keys in the same form as its settings.
   constexpr std::array dropped{"_orte_", "_ess", "_prte", "_pmix",  "initial_wdir",
                                "_key",   "KEY",  "TOKEN", "SECRET", "PASSW"};
   std::map<std::string, std::string> variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string pair = *entry, name = pair.substr(0, pair.find('='));
-    if (std::any_of(kept.begin(), kept.end(), [&](const auto& prefix) { return name.starts_with(prefix); }) &&
+  const auto record = [&](const std::string& pair, const std::vector<std::string>& prefixes) {
+    const std::string name = pair.substr(0, pair.find('='));
+    if (std::any_of(prefixes.begin(), prefixes.end(), [&](const auto& prefix) { return name.starts_with(prefix); }) &&
         std::none_of(dropped.begin(), dropped.end(), [&](auto part) { return name.find(part) != std::string::npos; })) {
       variables[name] = pair.substr(std::min(name.size() + 1, pair.size()));
     }
+  };
+  // This file has the environment as the process started. MPI_Init adds variables that depend on the job's size, such
+  // as PSM2_DEVICES, which would make the runs of a scaling study look differently tuned.
+  std::ifstream at_start("/proc/self/environ");
+  for (std::string pair; std::getline(at_start, pair, '\0');) record(pair, kept);
+  // Tributary itself sets some of the transports' variables.
+  for (const auto& transport : comm::transport_table()) {
+    for (char** entry = environ; *entry != nullptr; ++entry) record(*entry, transport.variable_prefixes);
   }
   return variables;
 }

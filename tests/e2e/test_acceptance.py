@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shlex
 
 import jsonschema
 import pytest
@@ -69,8 +70,10 @@ def test_accept_names_the_rank_on_which_the_vendors_library_is_wrong(tmp_path):
     if on_gpu():
         pytest.skip("the broken library stands in for a CPU's BLAS")
     words = [str(PROGRAM), *BRIEF_ACCEPT, "--tolerance", "99", "--json", str(tmp_path / "out.json")]
-    broken = ["env", *(f"{name}={value}" for name, value in preloaded("wrong_blas").items())]
-    done = execute([*LAUNCHER, "-n", "2", *words, ":", "-n", "1", *broken, *words], 1, results=tmp_path / "out.json")
+    # A shell picks the rank, because Open MPI 5.0's mpiexec crashes on two commands when it oversubscribes.
+    broken = shlex.join(f"{name}={value}" for name, value in preloaded("wrong_blas").items())
+    script = f'if [ "${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}" = 2 ]; then export {broken}; fi; exec "$@"'
+    done = execute([*LAUNCHER, "-n", "3", "sh", "-c", script, "sh", *words], 1, results=tmp_path / "out.json")
     (suspect,) = done.results["suspects"]
     assert "rank 2 has a wrong answer from the vendor's library (in f32, " in suspect["sentence"]
 

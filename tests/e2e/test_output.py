@@ -71,6 +71,13 @@ def test_provenance_records_settings_but_not_secrets():
     assert done.results["limits"]["read_gb_s"] > 0
 
 
+def test_provenance_leaves_out_the_variables_that_mpi_sets_for_itself(monkeypatch):
+    """An Open MPI that may use Omni-Path sets this one on two ranks of a node, but not on one rank."""
+    monkeypatch.delenv("OMPI_MCA_pml", raising=False)
+    monkeypatch.delenv("PSM2_DEVICES", raising=False)
+    assert "PSM2_DEVICES" not in run("logreg --rows 100", ranks=2).results["provenance"]["environment"]
+
+
 def test_info_warns_of_sharing_and_says_why_mpi_stages():
     core = str(min(os.sched_getaffinity(0)))
     line = command("info", ranks=2)

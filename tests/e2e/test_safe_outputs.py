@@ -94,14 +94,14 @@ def test_a_dump_with_fewer_layers_removes_the_others():
 
 @pytest.mark.parametrize(("words", "ranks"), [("svd --rows 2 --vectors f --cols", 2), (f"{TRAIN} --dump d --vocab", 1)])
 def test_a_full_disk_leaves_the_earlier_set(tmp_path, words, ranks):
-    """The first files fit. MPI's own files in shared memory need the limit to be some megabytes."""
+    """The first files fit. The limit is above the 16 MiB of Open MPI 5's own files in shared memory."""
     execute(command(f"{words} 5", ranks))
     before = contents_of(tmp_path)
 
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2**23, 2**23))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2 * 10**7, 2 * 10**7))
 
-    line = command(f"{words} 600000 --repeat 1 --warmup 0 --no-check", ranks)
+    line = command(f"{words} 1400000 --repeat 1 --warmup 0 --no-check", ranks)
     done = subprocess.run(line, preexec_fn=limit, capture_output=True, text=True, timeout=300)
     assert done.returncode == 2 and "File too large" in done.stderr
     assert contents_of(tmp_path) == before
