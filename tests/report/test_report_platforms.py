@@ -256,6 +256,17 @@ def test_latex_tables_fit_the_width_of_an_article(tmp_path):
     assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_tables_of_many_platforms_are_divided_by_columns(tmp_path):
+    files = sorted((ROOT / "docs/study").glob("*.json")) * 2
+    portability(*(f"p{n}={path}" for n, path in enumerate(files)), "--cases", "--latex", tmp_path / "a.tex")
+    done = call("pdflatex", r"\documentclass{article}\begin{document}\input{a}\end{document}", cwd=tmp_path, input="")
+    assert done.returncode == 0 and "Overfull \\hbox" not in done.stdout, done.stdout
+    headings = re.findall(r"^problem & .*interval.*", (tmp_path / "a.tex").read_text(), re.MULTILINE)
+    speed_ups = [re.findall(r"(\d)\{\]\} & 99\\% interval", heading) for heading in headings]
+    assert len(speed_ups) > 1 and [int(n) for own in speed_ups for n in own] == list(range(2, len(files) + 1))
+
+
 def test_different_decks_are_refused(tmp_path):
     def sized(rows):
         """The decks happen to have one of their three problems in common."""

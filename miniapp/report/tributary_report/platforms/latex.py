@@ -12,6 +12,8 @@ HEAD = "% Written by tributary-report portability. Include it with \\input; it n
 ROWS_PER_FLOAT = 30
 # A column with a longer cell than this is wrapped.
 MAX_UNWRAPPED_LETTERS = 40
+# About as many letters as fit across an article in the smallest style. The space between two columns counts as two.
+MAX_LETTERS_ACROSS = 104
 # Only TeX knows the width of the text. It sets a table in each of these styles in turn, until one fits.
 STYLES = (r"\footnotesize", *(rf"\{size}\tabcolsep=3pt" for size in ("footnotesize", "scriptsize", "tiny")))
 ESCAPES = {
@@ -40,20 +42,53 @@ def is_numeric(column: list[str]) -> bool:
     return any(re.fullmatch(r"[\d.,]+( to [\d.,]+|%)?", cell) for cell in column)
 
 
-def column_formats(columns: list[list[str]]) -> str:
-    def is_prose(column: list[str]) -> bool:
-        """A case's id may be long too, but has no space at which to break."""
-        has_long_word = any(len(word) > MAX_UNWRAPPED_LETTERS // 2 for cell in column for word in cell.split())
-        return max(map(len, column)) > MAX_UNWRAPPED_LETTERS and not has_long_word
+def is_prose(column: list[str]) -> bool:
+    """A case's id may be long too, but has no space at which to break."""
+    has_long_word = any(len(word) > MAX_UNWRAPPED_LETTERS // 2 for cell in column for word in cell.split())
+    return max(map(len, column)) > MAX_UNWRAPPED_LETTERS and not has_long_word
 
+
+def column_formats(columns: list[list[str]]) -> str:
     are_long = list(map(is_prose, columns))
     wrapped = rf"p{{{0.3 / max(sum(are_long), 1):.2f}\linewidth}}"
     return "".join(wrapped if is_long else "r" if is_numeric(own) else "l" for own, is_long in zip(columns, are_long))
 
 
+def narrow_parts(rows: list[list[str]]) -> list[list[list[str]]]:
+    """Divides a table that is too wide among several. Each repeats the first columns, which name the rows."""
+    columns = [list(column) for column in zip(*rows)]
+    has_figures = (
+        any(re.search(r"^([\d.,]+\b|n/a|withheld|not measured)", cell) for cell in own[1:]) for own in columns[1:]
+    )
+    names = next((number for number, is_figure in enumerate(has_figures, 1) if is_figure), len(columns))
+
+    def letters(part: list[list[str]]) -> int:
+        return sum(2 + (MAX_LETTERS_ACROSS // 3 if is_prose(own[1:]) else max(map(len, own))) for own in part)
+
+    parts: list[list[list[str]]] = []
+    for column in columns[names:]:
+        if not any(column[1:]):
+            continue
+        if parts and letters([*columns[:names], *parts[-1], column]) <= MAX_LETTERS_ACROSS:
+            parts[-1].append(column)
+        elif parts and column[0].endswith("interval"):  # it stays beside its figure
+            parts.append([parts[-1].pop(), column])
+        else:
+            parts.append([column])
+    return [[list(row) for row in zip(*columns[:names], *part)] for part in list(filter(None, parts)) or [[]]]
+
+
 def floats_of(table: Table, remarks: list[str]) -> list[str]:
+    return [
+        each
+        for number, rows in enumerate(narrow_parts(table.rows))
+        for each in floats_of_part(table, rows, remarks, is_continued=number > 0)
+    ]
+
+
+def floats_of_part(table: Table, part: list[list[str]], remarks: list[str], is_continued: bool) -> list[str]:
     """Each float holds the key and the notes, so that it can be copied into a paper alone."""
-    heading, *rows = table.rows
+    heading, *rows = part
     columns = column_formats([list(column) for column in zip(*rows)])
     count = ROWS_PER_FLOAT // (2 if "p{" in columns else 1)  # wrapped rows are taller
 
@@ -64,7 +99,7 @@ def floats_of(table: Table, remarks: list[str]) -> list[str]:
         "\n".join(
             [
                 r"\begin{table}[htbp]",
-                rf"\caption{{{escaped(table.title + ', continued' * (first > 0))}}}",
+                rf"\caption{{{escaped(table.title + ', continued' * (is_continued or first > 0))}}}",
                 r"\def\tributarytable{%",
                 rf"\begin{{tabular}}{{{columns}}}",
                 r"\hline",
