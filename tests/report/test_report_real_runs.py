@@ -155,4 +155,6 @@ def test_the_shipped_study_is_of_todays_deck_and_gets_a_score():
     assert answers.returncode == 0, answers.stdout + answers.stderr
     done = report("portability", *files)
     assert done.returncode == 0, done.stderr
-    assert " ".join(done.stdout.split()).count("geometric mean over 6 problems") == len(files) - 1 == 2
+    assert " ".join(done.stdout.split()).count("geometric mean over 6 problems") == len(files) - 1 == 3
+    gpus = report("portability", ROOT / "docs/study/h100.json", ROOT / "docs/study/h200.json").stdout
+    assert "== Figures of merit per watt ==" in gpus and "not measured" not in gpus
